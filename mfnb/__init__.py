@@ -1,0 +1,1 @@
+"""Multi-fidelity ranking and navigation of crystal structure prediction landscapes."""

@@ -1,0 +1,1 @@
+"""Replays of the public calls on known values."""

@@ -1,0 +1,1 @@
+"""Numerics: arrays in, arrays out. No ASE, pandas, files or widgets."""

@@ -1,0 +1,35 @@
+"""Progress of long work, told to whichever interface is listening."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Listener = Callable[[str, int, int], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    """Call `listener(label, done, total)` as work in this thread advances. It may raise `Cancelled` to stop it."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(label: str, done: int, total: int) -> None:
+    """Tell the listener, if any, how far the work called `label` has come."""
+    if listener := _listener.get():
+        listener(label, done, total)
+
+
+def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    """Yield the items, reporting each."""
+    report(label, 0, total)
+    for done, item in enumerate(items, 1):
+        yield item
+        report(label, done, total)

@@ -1,0 +1,1 @@
+"""Crystals, their molecules and symmetry, and the landscape that holds them."""

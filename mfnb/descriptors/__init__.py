@@ -1,0 +1,1 @@
+"""From a landscape to cached arrays that the models learn from."""

@@ -1,0 +1,1 @@
+"""Readers and writers: structure files, tables and the files of simulation codes."""

@@ -1,0 +1,1 @@
+"""Matplotlib figures, shared by the panels and the report."""

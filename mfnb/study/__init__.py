@@ -1,0 +1,1 @@
+"""Properties, their recorded values, predictions and plans."""
