@@ -1,1 +1,36 @@
-"""Multi-fidelity ranking and navigation of crystal structure prediction landscapes."""
+"""Multi-fidelity ranking and navigation of crystal structure prediction landscapes.
+
+Names load on first use, so that `import mfnb` is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "Landscape": "crystals.landscape",
+    "read_landscape": "formats.landscapes",
+    "read_table": "formats.tables",
+    "read_result": "formats.codes",
+    "SymmetryFunctions": "descriptors.symmetry_functions",
+    "Property": "study.property",
+    "Study": "study.study",
+    "Prediction": "study.prediction",
+    "Measurement": "evaluators.measurement",
+    "MethaneCapacity": "evaluators.methane",
+    "MethaneEstimate": "evaluators.methane",
+    "load_example": "examples",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mfnb' has no attribute '{name}'")
+    return getattr(import_module(f"mfnb.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,7 @@
 """Progress of long work, told to whichever interface is listening."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -19,6 +19,12 @@ def listening(listener: Listener | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def part_of(label: str, start: int, total: int, counted: bool = True) -> AbstractContextManager[None]:
+    """Report inner work as the part of a larger task that begins at `start`. Unless `counted`, it stays there."""
+    outer = _listener.get()
+    return listening(outer and (lambda _label, done, _total: outer(label, start + done * counted, total)))
 
 
 def report(label: str, done: int, total: int) -> None:

@@ -3,11 +3,14 @@
 Plain threads over kernels that release the GIL are safe from any caller; numba's own thread pools are not.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 from mfnb.core.progress import track
 
@@ -20,6 +23,36 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
+class _SerialBlas:
+    """Keep BLAS on one thread while any caller needs that. Its own threads only slow small or parallel work."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._controller: ThreadpoolController | None = None
+        self._limit: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._callers:
+                import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
+
+                self._controller = self._controller or ThreadpoolController()
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+@serial_blas()
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
     """Apply `function` to each item, in order, reporting progress under `label`."""
     if thread_count() == 1 or len(items) < 2:

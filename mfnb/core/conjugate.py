@@ -1,0 +1,79 @@
+"""Linear regression with correlated errors and a normal-inverse-gamma prior: equations 4 and 5 of Egorova et al."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mfnb.core.arrays import Floats
+
+
+class ConjugatePrior(NamedTuple):
+    """Coefficients ~ N(mean, variance / precision), where zero precision is flat; variance ~ IG(alpha, gamma)."""
+
+    mean: Floats
+    precision: Floats
+    alpha: float
+    gamma: float
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The posterior given n values y with trend F (n, p) and correlation Sigma = L L'.
+
+    Covariances are in units of the unknown variance, which is IG(dof / 2, q / 2).
+    """
+
+    whitener: Floats  # (n, n), the inverse of L
+    white_trend: Floats  # (n, p), whitener @ F
+    white_residuals: Floats  # (n,), whitener @ (y - F @ coefficients)
+    coefficients: Floats  # (p,)
+    coefficient_covariance: Floats  # (p, p)
+    q: float
+    dof: float
+    log_evidence: float  # up to a constant
+
+    @property
+    def variance(self) -> float:
+        """The posterior mean of the variance."""
+        return self.q / (self.dof - 2)
+
+    @property
+    def weights(self) -> Floats:
+        """(n,) Sigma^-1 times the residuals."""
+        return self.white_residuals @ self.whitener
+
+    def precision(self) -> Floats:
+        """(n, n) the inverse of Sigma + F R F'."""
+        trend = self.whitener.T @ self.white_trend
+        return np.asarray(self.whitener.T @ self.whitener - trend @ self.coefficient_covariance @ trend.T)
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        """Each value's residual when predicted from the others, and that residual as a Student t statistic."""
+        precision = np.maximum(np.diag(self.precision()), 1e-300)
+        residuals = self.weights / precision
+        without = np.maximum(self.q - residuals * self.weights, 1e-12 * self.q) / (self.dof - 1)
+        return residuals, residuals * np.sqrt(precision / without)
+
+
+def regress(correlation: Floats, trend: Floats, values: Floats, prior: ConjugatePrior) -> Regression:
+    """Condition the prior on the values. Raises `LinAlgError` if `correlation` is not positive definite."""
+    whitener, log_determinant = np.empty((0, 0)), 0.0
+    if len(values):
+        factor, failed = lapack.dpotrf(correlation.T, lower=True, clean=True)
+        if failed:
+            raise np.linalg.LinAlgError("The correlation matrix is not positive definite.")
+        log_determinant = 2 * np.log(np.diag(factor)).sum()
+        whitener, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    white_trend, white_values = whitener @ trend, whitener @ (values - trend @ prior.mean)
+    information = white_trend.T @ white_trend + np.diag(prior.precision)
+    covariance = np.linalg.inv(information)
+    shift = covariance @ (white_values @ white_trend)
+    white_residuals = white_values - white_trend @ shift
+    q = 2 * prior.gamma + white_residuals @ white_residuals + prior.precision @ shift**2
+    proper = prior.precision[prior.precision > 0]
+    dof = 2 * prior.alpha + len(values) - (len(prior.precision) - len(proper))
+    log_determinant += np.linalg.slogdet(information)[1] - np.log(proper).sum()
+    log_evidence = -0.5 * (log_determinant + dof * np.log(q))
+    return Regression(whitener, white_trend, white_residuals, prior.mean + shift, covariance, q, dof, log_evidence)

@@ -1,0 +1,100 @@
+"""Which crystals to compute: space-filling, clustered and variance-reducing choices among candidates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.kernels import squared_distances
+from mfnb.core.progress import track
+from mfnb.core.threads import blocks
+
+
+def maximin(features: Floats, taken: Ints, candidates: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Up to `count` candidates, each the farthest from those `taken` and chosen before, so that designs nest.
+
+    With nothing taken, the first is random.
+    """
+    points = features[candidates] - features[candidates].mean(axis=0) if len(candidates) else features[:0]
+    centre = features[candidates[0]] - points[0] if len(candidates) else 0
+    norms = np.einsum("ij,ij->i", points, points)
+    nearest = np.full(len(candidates), np.inf)
+    for part in blocks(len(taken), 256):
+        nearest = np.minimum(nearest, squared_distances(points, features[taken[part]] - centre).min(axis=1))
+    chosen: list[int] = []
+    for _ in track(range(min(count, len(candidates))), "Choosing crystals", count):
+        pick = int(nearest.argmax() if chosen or len(taken) else rng.integers(len(candidates)))
+        chosen.append(pick)
+        nearest = np.minimum(nearest, norms + norms[pick] - 2 * (points @ points[pick]))
+        nearest[pick] = -np.inf
+    return candidates[chosen]
+
+
+def cluster_centres(features: Floats, candidates: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """The distinct candidates nearest to `count` k-means centroids, started by k-means++."""
+    candidates = rng.permutation(candidates)[: max(20_000, count)]
+    points, count = features[candidates].astype(float), min(count, len(candidates))
+    if not count:
+        return candidates[:0]
+    centroids, nearest = points[:count].copy(), np.full(len(points), np.inf)
+    for k in range(1, count):
+        nearest = np.minimum(nearest, squared_distances(points, centroids[k - 1 : k])[:, 0]) + 1e-300
+        centroids[k] = points[rng.choice(len(points), p=nearest / nearest.sum())]
+    for _ in range(25):
+        members = squared_distances(points, centroids).argmin(axis=1) == np.arange(count)[:, None]
+        sizes = members.sum(axis=1, keepdims=True)
+        centroids = np.where(sizes > 0, members @ points / np.maximum(sizes, 1), centroids)
+    distances, chosen = squared_distances(centroids, points), list[int]()
+    for row in distances:
+        row[chosen] = np.inf
+        chosen.append(int(row.argmin()))
+    return candidates[chosen]
+
+
+class VarianceReducer:
+    """Greedy choice of the point whose value most lowers the weighted sum of variances of a Gaussian vector.
+
+    `covariance` is (points, points). A working set may stand for a pool `stands_for` times its size: a value then
+    tells as much about that many times as many others, but about itself only once. A step is one matrix-vector product.
+    """
+
+    def __init__(self, covariance: Floats, weights: Floats, stands_for: float = 1.0) -> None:
+        self.unit = float(covariance.diagonal().max(initial=0)) or 1.0
+        self.prior = np.multiply(covariance, 1 / self.unit, dtype=np.float32, casting="same_kind")
+        self.prior[np.abs(self.prior) < 1e-12] = 0
+        self.weights, self.stands_for = (weights / weights.sum()).astype(np.float32), stands_for
+        self.variances = self.prior.diagonal().astype(float)
+        self.floor = 3e-6 * self.variances + 1e-12  # below this, single precision has lost a variance
+        self.explained = np.einsum("ij,ij,j->i", self.prior, self.prior, self.weights, dtype=float)
+        self.factors, self.rank = np.empty((64, len(weights)), np.float32), 0
+        self.taken = np.zeros(len(weights), bool)
+
+    @property
+    def variance(self) -> float:
+        """The weighted mean variance that is left."""
+        return float(self.weights @ np.maximum(self.variances, 0)) * self.unit
+
+    def take(self, point: int) -> None:
+        """Condition on the point's value."""
+        self.taken[point] = True
+        if self.variances[point] <= self.floor[point]:
+            return
+        earlier = self.factors[: self.rank]
+        factor = (self.prior[point] - earlier[:, point] @ earlier) / np.float32(np.sqrt(self.variances[point]))
+        weighted = self.weights * factor
+        overlap = self.prior @ weighted - (earlier @ weighted) @ earlier
+        self.explained += factor * (factor * float(weighted @ factor) - 2 * overlap)
+        self.variances -= factor * factor
+        if self.rank == len(self.factors):
+            self.factors = np.concatenate([self.factors, self.factors])
+        self.factors[self.rank], self.rank = factor, self.rank + 1
+
+    def picks(self, allowed: Bools) -> Iterator[int]:
+        """Take and yield allowed points, the most useful first."""
+        while (open_ := allowed & ~self.taken).any():
+            variances = np.maximum(self.variances, self.floor)
+            own = self.weights * variances
+            gains = np.clip(self.explained / variances - own, 0, self.weights @ variances) + own / self.stands_for
+            point = int(np.where(open_, gains, -1).argmax())
+            self.take(point)
+            yield point

@@ -1,0 +1,156 @@
+"""What a model assumes about one level, and the posterior mode of its weights and length scales."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from mfnb.core.arrays import Floats, Ints
+from mfnb.core.conjugate import ConjugatePrior, Regression, regress
+from mfnb.core.kernels import Kernel, LogNormal, Term, squared_distances
+from mfnb.core.progress import report
+
+_RANGE = 11.5  # a parameter stays within a factor of 1e5 of its prior median
+_STEPS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """The priors of one level: value = slope x level below + intercept + a Gaussian process.
+
+    Variances are in units of sigma², which is IG(alpha, gamma). With `standardise`, values are first centred and
+    scaled, so no prior depends on their zero or unit. `shared_spread` is the log-sd of a factor common to all weights.
+    """
+
+    terms: tuple[Term, ...]
+    noise: LogNormal
+    slope: float
+    slope_variance: LogNormal
+    intercept_precision: float
+    alpha: float
+    gamma: float
+    standardise: bool = True
+    shared_spread: float = 0.0
+    outlier_threshold: float = np.inf
+    length_starts: tuple[float, ...] = (1.0,)
+
+
+class Training(NamedTuple):
+    """n values at `rows`, their `trend` (n, 1 or 2) of intercept and level below, and extra covariance (n, n)."""
+
+    rows: Ints
+    values: Floats
+    trend: Floats
+    extra: Floats
+
+    def subset(self, kept: Ints) -> "Training":
+        """The values at these places."""
+        return Training(self.rows[kept], self.values[kept], self.trend[kept], self.extra[np.ix_(kept, kept)])
+
+
+class Hyperparameters:
+    """A recipe's logarithms as one vector: the terms' weights, the noise, the slope's variance, the length scales."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        terms = recipe.terms
+        priors = [term.weight for term in terms] + [recipe.noise, recipe.slope_variance]
+        ends = len(priors) + np.cumsum([0] + [term.length_count for term in terms])
+        self.lengths = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+        priors += [term.length for term in terms for _ in range(term.length_count)]
+        medians, spreads = np.array(priors).T
+        self.median, self.free = np.log(medians), spreads > 0
+        shared = (np.arange(len(priors)) <= len(terms)) * recipe.shared_spread
+        proper = np.flatnonzero(self.free & np.isfinite(spreads))
+        self.prior_precision = np.zeros((len(priors), len(priors)))
+        covariance = np.diag(spreads[proper] ** 2) + np.outer(shared[proper], shared[proper])
+        self.prior_precision[np.ix_(proper, proper)] = np.linalg.inv(covariance)
+
+    def kernel(self, logs: Floats) -> Kernel:
+        """The kernel with these hyperparameters."""
+        values, count = np.exp(logs), len(self.recipe.terms)
+        return Kernel(self.recipe.terms, values[:count], tuple(values[part] for part in self.lengths), values[count])
+
+    def prior(self, logs: Floats, trend: Floats) -> ConjugatePrior:
+        """The prior of the trend's coefficients. Without data, the intercept is held at zero."""
+        recipe, size = self.recipe, trend.shape[1]
+        intercept = recipe.intercept_precision if len(trend) else 1e12
+        precision = np.array([intercept, np.exp(-logs[len(recipe.terms) + 1])])
+        return ConjugatePrior(np.array([0, recipe.slope])[:size], precision[:size], recipe.alpha, recipe.gamma)
+
+    def mode(self, training: Training, start: Floats | None = None) -> Floats:
+        """The logarithms at the posterior mode."""
+        if len(training.rows) < 2:
+            return self.median
+        cost = Objective(self, training)
+        if start is None:
+            is_length = np.arange(len(self.median)) >= len(self.recipe.terms) + 2
+            starts = [self.median + is_length * np.log(factor) for factor in self.recipe.length_starts]
+            start = min(starts, key=cost.value) if len(starts) > 1 else starts[0]
+        logs, steps = start.copy(), iter(range(10**9))
+
+        def free_cost(free: Floats) -> tuple[float, Floats]:
+            report("Fitting the model", min(next(steps), _STEPS - 1), _STEPS)
+            logs[self.free] = free
+            value, gradient = cost.value_and_gradient(logs)
+            return value, gradient[self.free]
+
+        bounds = np.column_stack([self.median - _RANGE, self.median + _RANGE])[self.free]
+        options = {"maxfun": _STEPS, "gtol": 0.02, "ftol": 1e-7}
+        logs[self.free] = minimize(free_cost, logs[self.free], jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        report("Fitting the model", _STEPS, _STEPS)
+        return logs
+
+
+class Objective:
+    """The negative log posterior of the hyperparameters, with the trend and sigma² integrated out."""
+
+    def __init__(self, space: Hyperparameters, training: Training) -> None:
+        self.space, self.training = space, training
+        terms, count = space.recipe.terms, len(training.rows)
+        self.features = [term.features[training.rows].astype(float) for term in terms]
+        self.matrices = np.empty((len(terms), count, count))  # each term's, unweighted
+        self.squares: dict[int, Floats] = {}  # unscaled, where one length scale serves all features
+        for t, (term, features) in enumerate(zip(terms, self.features, strict=True)):
+            if term.shape == "linear":
+                self.matrices[t] = features @ features.T
+            elif not term.per_feature:
+                self.squares[t] = squared_distances(features, features)
+
+    def _evaluate(self, logs: Floats) -> tuple[float, Kernel, Regression, dict[int, Floats]]:
+        kernel, training, squares = self.space.kernel(logs), self.training, {}
+        for t, (term, lengths) in enumerate(zip(kernel.terms, kernel.lengths, strict=True)):
+            if term.shape != "linear":
+                scaled = self.features[t] / lengths if term.per_feature else lengths
+                squares[t] = squared_distances(scaled, scaled) if term.per_feature else self.squares[t] / lengths**2
+                self.matrices[t] = term.profile(squares[t])
+        correlation = np.tensordot(kernel.weights, self.matrices, 1) + training.extra
+        correlation.flat[:: len(correlation) + 1] += kernel.noise + 1e-11 * np.diag(correlation)
+        fit = regress(correlation, training.trend, training.values, self.space.prior(logs, training.trend))
+        offset = logs - self.space.median
+        return 0.5 * offset @ self.space.prior_precision @ offset - fit.log_evidence, kernel, fit, squares
+
+    def value(self, logs: Floats) -> float:
+        """The objective alone."""
+        return self._evaluate(logs)[0]
+
+    def value_and_gradient(self, logs: Floats) -> tuple[float, Floats]:
+        """The objective and its gradient in the logarithms."""
+        value, kernel, fit, squares = self._evaluate(logs)
+        count, weights = len(kernel.terms), fit.weights
+        pull = 0.5 * (fit.precision() - fit.dof / fit.q * np.outer(weights, weights))  # d objective / d correlation
+        gradient = self.space.prior_precision @ (logs - self.space.median)
+        gradient[:count] += kernel.weights * np.tensordot(self.matrices, pull, 2)
+        gradient[count] += kernel.noise * np.trace(pull)
+        for below in self.training.trend.T[1:]:
+            gradient[count + 1] += np.exp(logs[count + 1]) * (below @ pull @ below)
+        for t, square in squares.items():
+            term = kernel.terms[t]
+            force = kernel.weights[t] * pull * term.steepness(square, self.matrices[t])
+            if term.per_feature:
+                scaled = self.features[t] / kernel.lengths[t]
+                gradient[self.space.lengths[t]] += 2 * (force.sum(1) @ scaled**2 - (scaled * (force @ scaled)).sum(0))
+            else:
+                gradient[self.space.lengths[t]] += np.vdot(force, square)
+        return value, gradient

@@ -1,0 +1,182 @@
+"""Covariance between crystals: a weighted sum of terms, each on its own features, plus white noise."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky
+
+from mfnb.core.arrays import Floats, Ints
+from mfnb.core.jit import compiled
+from mfnb.core.threads import blocks, thread_map
+from mfnb.core.vector_math import cosine_of_turns
+
+EXACT_DRAWS = 1500  # up to this many crystals, prior draws use a Cholesky factor; beyond, random features
+FOURIER_FEATURES = 1024
+
+
+class LogNormal(NamedTuple):
+    """A prior on a positive number. `spread` is the sd of its logarithm: 0 fixes it, infinity leaves it free."""
+
+    median: float
+    spread: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One summand. `features` is (crystals, d). With `per_feature`, each feature has its own length scale."""
+
+    name: str
+    features: Floats
+    shape: Literal["linear", "gaussian", "matern"]
+    weight: LogNormal
+    length: LogNormal = LogNormal(1.0)  # noqa: RUF009
+    per_feature: bool = False
+
+    @property
+    def length_count(self) -> int:
+        """How many length scales the term has."""
+        return 0 if self.shape == "linear" else self.features.shape[1] if self.per_feature else 1
+
+    def scaled(self, rows: Ints, lengths: Floats) -> Floats:
+        """The rows' features in double precision, in units of the length scales."""
+        features = self.features[rows].astype(float)
+        return features / lengths if len(lengths) else features
+
+    def matrix(self, a: Floats, b: Floats) -> Floats:
+        """The unweighted covariance (len(a), len(b)) of `scaled` features."""
+        return a @ b.T if self.shape == "linear" else self.profile(squared_distances(a, b))
+
+    def profile(self, squares: Floats) -> Floats:
+        """The correlation at these squared distances."""
+        if self.shape == "gaussian":
+            return np.exp(-0.5 * np.minimum(squares, 200))
+        distances = np.sqrt(3 * squares)
+        return np.asarray((1 + distances) * np.exp(-distances))
+
+    def steepness(self, squares: Floats, correlation: Floats) -> Floats:
+        """-2 times the derivative of `profile`, given its values."""
+        return correlation if self.shape == "gaussian" else 3 * correlation / (1 + np.sqrt(3 * squares))
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Terms with their `weights` (terms,), `lengths` (one array per term) and the white `noise` variance."""
+
+    terms: tuple[Term, ...]
+    weights: Floats
+    lengths: tuple[Floats, ...]
+    noise: float
+
+    def matrix(self, a: Ints, b: Ints) -> Floats:
+        """Covariance (len(a), len(b)) between rows. A crystal shares its noise with itself alone."""
+        total = _noise_matrix(a, b, self.noise)
+        for term, weight, lengths in zip(self.terms, self.weights, self.lengths, strict=True):
+            left = term.scaled(a, lengths)
+            _add_scaled(total, term.matrix(left, left if a is b else term.scaled(b, lengths)), weight)
+        return total
+
+    def diagonal(self, rows: Ints) -> Floats:
+        """The variance of each row."""
+        total = np.full(len(rows), self.noise)
+        for term, weight in zip(self.terms, self.weights, strict=True):
+            features = term.features[rows]
+            total += weight * (np.einsum("ij,ij->i", features, features, dtype=float) if term.shape == "linear" else 1)
+        return total
+
+    def draws(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
+        """Joint prior draws (len(rows), count) at distinct rows, in time linear in the rows once they are many."""
+        if self.terms and len(rows) <= EXACT_DRAWS:
+            matrix = self.matrix(rows, rows)
+            matrix.flat[:: len(rows) + 1] *= 1 + 1e-10
+            factor = cholesky(matrix, lower=True, overwrite_a=True, check_finite=False).astype(np.float32)
+            factor[np.abs(factor) < 1e-20] = 0  # subnormal numbers are slow
+            return factor @ rng.standard_normal((len(rows), count), np.float32)
+        paths = [_Path(*parts, count, rng) for parts in zip(self.terms, self.weights, self.lengths, strict=True)]
+        total = rng.standard_normal((len(rows), count), np.float32)
+        total *= np.float32(np.sqrt(self.noise))
+
+        def add(block: slice) -> None:
+            for path in paths:
+                total[block] += path(rows[block])
+
+        thread_map(add, blocks(len(rows), 256), "Drawing from the model")
+        return total
+
+
+class _Path:
+    """Random functions of one term: exact if it is linear, else sums of cosines drawn from its spectrum."""
+
+    def __init__(self, term: Term, weight: float, lengths: Floats, count: int, rng: np.random.Generator) -> None:
+        self.term = term
+        size = term.features.shape[1]
+        amplitudes = np.full(size, np.sqrt(weight))
+        if term.shape != "linear":
+            frequencies = rng.standard_normal((size, FOURIER_FEATURES)) / lengths[:, None]
+            shares = np.full(FOURIER_FEATURES, 1 / FOURIER_FEATURES)
+            if term.shape == "matern":
+                scales, shares = _matern_spectrum(rng)
+                frequencies *= scales
+            self.frequencies = (frequencies / (2 * np.pi)).astype(np.float32)
+            self.phases = rng.random(FOURIER_FEATURES, np.float32)
+            amplitudes = np.sqrt(2 * weight * shares)
+        self.coefficients = (amplitudes[:, None] * rng.standard_normal((len(amplitudes), count))).astype(np.float32)
+
+    def __call__(self, rows: Ints) -> Floats:
+        features = self.term.features[rows].astype(np.float32, copy=False)
+        if self.term.shape != "linear":
+            features = features @ self.frequencies
+            _cosines(features, self.phases)
+        return features @ self.coefficients
+
+
+def _matern_spectrum(rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Frequency scales of a Matern 3/2 kernel, a Student t with 3 degrees of freedom, and each one's share.
+
+    Data pin the slow waves, so the posterior lives in the fast ones. These are drawn more often, with less weight.
+    """
+    from scipy.special import gammaincinv
+
+    edges = np.linspace(0, 1, FOURIER_FEATURES + 1) ** 3
+    shares = np.diff(edges)
+    chi_square = 2 * gammaincinv(1.5, edges[1:] - shares * rng.random(FOURIER_FEATURES))
+    return np.sqrt(3 / chi_square), shares
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    """(len(a), len(b)) squared Euclidean distances between rows."""
+    squares = a @ b.T
+    _products_to_squares(squares, np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b))
+    return squares
+
+
+@compiled
+def _products_to_squares(products: Floats, a: Floats, b: Floats) -> None:
+    for i in range(len(a)):
+        for j in range(len(b)):
+            square = a[i] + b[j] - 2 * products[i, j]
+            products[i, j] = square if square > 0 else 0.0
+
+
+@compiled
+def _noise_matrix(a: Ints, b: Ints, noise: float) -> Floats:
+    matrix = np.empty((len(a), len(b)))
+    for i in range(len(a)):
+        for j in range(len(b)):
+            matrix[i, j] = noise if a[i] == b[j] else 0.0
+    return matrix
+
+
+@compiled
+def _add_scaled(total: Floats, part: Floats, weight: float) -> None:
+    for i in range(total.shape[0]):
+        for j in range(total.shape[1]):
+            total[i, j] += weight * part[i, j]
+
+
+@compiled
+def _cosines(turns: Floats, phases: Floats) -> None:
+    for i in range(len(turns)):
+        row = turns[i]
+        for j in range(len(phases)):
+            row[j] = cosine_of_turns(row[j] + phases[j])

@@ -1,0 +1,54 @@
+"""Single-precision functions that, unlike the C library's, let a compiled loop run in vector registers."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from mfnb.core.jit import inlined
+
+f32 = np.float32
+
+
+@intrinsic
+def _power_of_two(_context: Any, _whole: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        integer = ir.IntType(32)
+        biased = builder.add(builder.fptosi(arguments[0], integer), integer(127))
+        return builder.bitcast(builder.shl(biased, integer(23)), ir.FloatType())
+
+    return types.float32(types.float32), build
+
+
+@inlined
+def decay(x: Any) -> Any:
+    """exp(-x) for x >= 0, to 2e-7 of its peak. It stops falling at x = 25, short of slow subnormal numbers."""
+    power = (x if x < f32(25) else f32(25)) * f32(-1.4426950408889634)
+    whole = np.rint(power)
+    t = (power - whole) * f32(0.6931471805599453)
+    tail = f32(1 / 6) + t * (f32(1 / 24) + t * (f32(1 / 120) + t * f32(1 / 720)))
+    return (f32(1) + t * (f32(1) + t * (f32(0.5) + t * tail))) * _power_of_two(whole)  # type: ignore[call-arg]
+
+
+@inlined
+def quarter_cosine(x: Any) -> Any:
+    """cos(x) for |x| <= pi / 2, to 1e-7."""
+    s = x * x
+    tail = f32(1 / 40320) + s * (f32(-1 / 3628800) + s * f32(1 / 479001600))
+    return f32(1) + s * (f32(-0.5) + s * (f32(1 / 24) + s * (f32(-1 / 720) + s * tail)))
+
+
+@inlined
+def cosine_of_turns(turns: Any) -> Any:
+    """cos(2 pi turns), to 1e-6."""
+    half = quarter_cosine((turns - np.rint(turns)) * f32(np.pi))
+    return f32(2) * half * half - f32(1)
+
+
+@inlined
+def cosine_cutoff(fraction: Any) -> Any:
+    """0.5 cos(pi x) + 0.5 for x, the fraction of the cutoff radius, in [0, 1]."""
+    half = quarter_cosine(fraction * f32(np.pi / 2))
+    return half * half

@@ -1,0 +1,185 @@
+"""One crystal: its atoms, molecules, classes of equivalent atoms and symmetry."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mfnb import limits
+from mfnb.core import graphs
+from mfnb.core.arrays import Floats, Ints
+from mfnb.core.neighbours import inverse, reduced_cell
+from mfnb.core.operations import find_operations
+from mfnb.crystals import elements
+from mfnb.crystals.cells import volume
+from mfnb.errors import InputError
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+OVERLAP = 0.45  # Å; no two real atoms are this close
+SYMMETRY_TOLERANCE = 0.01  # Å; spglib's symprec
+CLASS_DEPTH = 16  # bonds
+_DENSITY = 1.66053907  # g/cm³ in u/Å³
+
+
+class Bonding(NamedTuple):
+    """The bonds as `neighbour_list` gives neighbours, and the connected part `molecule` (atoms,) of each atom."""
+
+    starts: Ints
+    atoms: Ints
+    vectors: Floats
+    molecule: Ints
+    is_molecular: bool
+
+
+class Symmetry(NamedTuple):
+    """Exact operations in fractions of the reduced `basis`; see `find_operations`."""
+
+    basis: Floats
+    rotations: Floats
+    translations: Floats
+    equivalent: Ints
+    doubtful: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Crystal:
+    """A full cell with whole molecules: `cell` (3, 3) and `positions` (atoms, 3) in Å, atomic `numbers` (atoms,).
+
+    `masses` (atoms,) in u is given only where isotopes matter. Make one from unchecked data with `build`.
+    """
+
+    cell: Floats
+    positions: Floats
+    numbers: Ints
+    masses: Floats | None = None
+
+    @classmethod
+    def build(cls, cell: Floats, positions: Floats, numbers: Ints, masses: Floats | None = None) -> Crystal:
+        """Check the structure, raising `InputError` if it is impossible, and make its molecules whole."""
+        cell, positions, numbers = checked_arrays(cell, positions, numbers)
+        bonding, whole, shortest = _find_bonding(cell, positions, numbers)
+        if shortest < OVERLAP:
+            raise InputError(
+                f"Two atoms are only {shortest:.2f} Å apart. "
+                "Check for repeated atoms, disorder or the wrong symmetry operators."
+            )
+        crystal = cls(cell, whole if bonding.is_molecular else positions, numbers, masses)
+        crystal.__dict__["bonding"] = bonding
+        return crystal
+
+    @classmethod
+    def from_atoms(cls, atoms: Atoms) -> Crystal:
+        """`build` from an ASE structure."""
+        return cls.build(atoms.cell.array, atoms.positions, atoms.numbers, atoms.arrays.get("masses"))
+
+    def to_atoms(self) -> Atoms:
+        """A new ASE structure."""
+        from ase import Atoms
+
+        return Atoms(numbers=self.numbers, positions=self.positions, cell=self.cell, pbc=True, masses=self.masses)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def same_as(self, other: Crystal) -> bool:
+        """Whether both hold the very same numbers."""
+        pairs = (self.numbers, other.numbers), (self.cell, other.cell), (self.positions, other.positions)
+        return self is other or all(np.array_equal(*pair) for pair in pairs)
+
+    @property
+    def density(self) -> float:
+        """In g/cm³."""
+        masses = elements.MASSES[self.numbers] if self.masses is None else self.masses
+        return float(masses.sum() * _DENSITY / volume(self.cell))
+
+    @cached_property
+    def bonding(self) -> Bonding:
+        """The bond graph. A framework, or a solid of lone atoms, is not molecular."""
+        return _find_bonding(self.cell, self.positions, self.numbers)[0]
+
+    def molecules(self) -> list[Ints]:
+        """The atoms of each molecule or ion; none for a framework."""
+        if not self.bonding.is_molecular:
+            return []
+        molecule = self.bonding.molecule
+        return np.split(np.argsort(molecule, kind="stable"), np.cumsum(np.bincount(molecule))[:-1])
+
+    def colours(self, depth: int = CLASS_DEPTH) -> Ints:
+        """(depth + 1, atoms): row d is equal for atoms, in any crystal, that look alike d bonds out."""
+        return graphs.colours(self.numbers, self.bonding.starts, self.bonding.atoms, depth)
+
+    @property
+    def atom_classes(self) -> Ints:
+        """(atoms,) labels, equal for chemically equivalent atoms in any crystal."""
+        return self.colours()[-1]
+
+    def species(self, depth: int = CLASS_DEPTH) -> Ints:
+        """(molecules,) labels, equal for molecules of one bond graph or, at depth 0, of one formula."""
+        labels = np.zeros(self.bonding.molecule.max() + 1, np.uint64)
+        np.add.at(labels, self.bonding.molecule, self.colours(depth)[-1])
+        return labels
+
+    @property
+    def z(self) -> int | None:
+        """Formula units in the cell; None for a framework."""
+        return math.gcd(*Counter(self.species(0).tolist()).values()) if self.bonding.is_molecular else None
+
+    @cached_property
+    def symmetry(self) -> Symmetry:
+        """The operations that hold to rounding error."""
+        basis = reduced_cell(self.cell)
+        kinds = self.colours(2)[-1]
+        tally = Counter(kinds.tolist())
+        anchors = (kinds == min(tally, key=tally.__getitem__)).nonzero()[0]
+        return Symmetry(basis, *find_operations(basis, self.positions, kinds, anchors))
+
+    def sites(self) -> tuple[Ints, Ints]:
+        """One atom of each symmetry-equivalent set, and the size of each set."""
+        sizes = np.bincount(self.symmetry.equivalent)
+        first = sizes.nonzero()[0]
+        return first, sizes[first]
+
+    @property
+    def space_group(self) -> int:
+        """spglib's space-group number."""
+        import spglib
+
+        basis, rotations, translations, _, doubtful = self.symmetry
+        if not doubtful and (rotations.trace(axis1=1, axis2=2) == 3).sum() == 1:
+            # The cell is primitive and its operations are beyond doubt, so spglib need only name them.
+            kind = spglib.get_spacegroup_type_from_symmetry(rotations, translations, basis, SYMMETRY_TOLERANCE)
+            if kind:
+                return int(kind.number)
+        structure = (basis, self.positions @ inverse(basis), self.numbers)
+        found = spglib.get_symmetry_dataset(structure, SYMMETRY_TOLERANCE)  # type: ignore[arg-type]
+        return int(found.number) if found else 1
+
+
+def checked_arrays(cell: Floats, positions: Floats, numbers: Ints) -> tuple[Floats, Floats, Ints]:
+    """Fresh arrays of the types that compiled code expects, or `InputError` if they cannot be a crystal."""
+    cell, positions = np.array(cell, float, order="C"), np.array(positions, float, order="C")
+    numbers = np.array(numbers, np.int64)
+    if not len(numbers):
+        raise InputError("The structure has no atoms. Check that the file is complete.")
+    limits.refuse_above(limits.ATOMS_PER_CELL, len(numbers), "atoms in the cell", "Use the primitive cell.")
+    if not (np.abs(positions).max() < 1e6 and np.abs(cell).max() < 1e5):
+        raise InputError("A coordinate or cell vector is missing or absurdly large. Correct it.")
+    if numbers.min() < 1 or numbers.max() >= len(elements.SYMBOLS):
+        raise InputError("An atom is a dummy or of no known element. Remove it.")
+    if volume(cell) < 2 * len(numbers) or (reduced_cell(cell) ** 2).sum(axis=1).min() < 1:
+        raise InputError("The cell is missing, flat or too small for its atoms. Give a periodic cell in Å.")
+    return cell, positions, numbers
+
+
+def _find_bonding(cell: Floats, positions: Floats, numbers: Ints) -> tuple[Bonding, Floats, float]:
+    """The bonding, positions with whole molecules, and the shortest distance in Å."""
+    starts, atoms, vectors, shortest = graphs.bond_graph(cell, positions, elements.BOND_REACH[numbers], numbers == 1)
+    molecule, whole, endless = graphs.whole_parts(positions, starts, atoms, vectors)
+    return Bonding(starts, atoms, vectors, molecule, not endless and len(atoms) > 0), whole, shortest

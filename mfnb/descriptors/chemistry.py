@@ -1,0 +1,191 @@
+"""The features of the default energy model, one block for each way in which two levels of theory can differ.
+
+Every block but "packing" is a sum over the atoms of the cell divided by their number, like an energy per atom.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import eigh
+
+from mfnb.core import contacts
+from mfnb.core.arrays import Floats, Ints
+from mfnb.core.kernels import squared_distances
+from mfnb.core.neighbours import neighbour_list
+from mfnb.core.symmetry_functions import Basis, symmetry_functions
+from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.landscape import Landscape
+from mfnb.descriptors.atom_types import AtomTypes, sample_rows
+from mfnb.descriptors.cache import Arrays, cached
+from mfnb.descriptors.charges import CONTACT_RADII, POLARISABILITY, rough_charges
+from mfnb.descriptors.reduction import describe_reduced
+from mfnb.descriptors.symmetry_functions import SymmetryFunctions, landscape_types
+
+MOST_TYPES = 12
+MOST_KINDS = 6  # of neighbours in angular functions; the heaviest elements share the last
+MOST_COMPONENTS = 384
+_LANDMARKS = 640
+
+_CLOSE = Basis(3.4, 4.0, np.linspace(1.4, 3.1, 5), 3.4, 3.0, np.linspace(1.0, 2.8, 4), np.linspace(0, np.pi, 6), 4)
+_SHELL = Basis(4.5, 4.0, np.linspace(1.0, 4.2, 8), 4.5, 2.0, np.linspace(1.2, 3.6, 4), np.linspace(0, np.pi, 6), 8)
+_PACKING = SymmetryFunctions().basis
+_DISTANCES = np.arange(contacts.NODES) * contacts.NODE_STEP
+
+
+def _radial_basis(power: float, width: float, start: float, end: float, nodes: int = contacts.NODES) -> Floats:
+    """(nodes, functions) Gaussians damped by a power of the distance, all in units of the contact distance."""
+    x = np.maximum(_DISTANCES[:nodes, None], start - 0.05)
+    return np.asarray(np.exp(-(((x - np.arange(start, end, 0.9 * width)) / width) ** 2)) * x**-power)
+
+
+_PAIRS = np.hstack([_radial_basis(6, 0.3, 0.6, 2.0), _radial_basis(2, 0.5, 0.7, 3.0)])
+_CONFORMATION = _radial_basis(3, 0.15, 0.3, 1.6)
+_ONE_SIDED = _radial_basis(4, 0.25, 0.6, 1.6, contacts.NEAR_NODES)
+_TWO_SIDED = _radial_basis(6, 0.6, 0.6, 1.7, contacts.NEAR_NODES)
+
+
+def chemistry_features(landscape: Landscape) -> Arrays:
+    """Centred blocks (crystals, d), each with a mean variance of 1 per crystal. Constant blocks are left out."""
+
+    def compute() -> Arrays:
+        crystals = landscape.crystals
+        sample = [crystals[row] for row in sample_rows(len(crystals), 160)]
+        describer = _Describer(landscape_types(landscape, MOST_TYPES), sample)
+        blocks = describe_reduced(crystals, describer, MOST_COMPONENTS, "Describing crystals")
+        typical = describer(sample[:1])
+        for name in list(blocks):
+            squares = np.einsum("ij,ij->i", blocks[name], blocks[name], dtype=float)
+            spread = np.sqrt(np.minimum(squares, np.quantile(squares, 0.97)).mean())  # a faulty few set no scale
+            if spread <= 1e-3 * np.linalg.norm(typical[name]):
+                del blocks[name]
+            else:
+                blocks[name] /= np.float32(spread)
+        return blocks
+
+    return cached(landscape, "chemistry 1", compute)
+
+
+class _Describer:
+    """Raw blocks for any crystals, given the landscape's types and a sample from which to pick landmark atoms."""
+
+    def __init__(self, types: AtomTypes, sample: Sequence[Crystal]) -> None:
+        self.types, self.elements = types, np.unique(types.elements)
+        self.kind_count = min(len(self.elements), MOST_KINDS)
+        # Types of one element share half of their prior.
+        values, vectors = eigh(np.eye(len(types)) + (types.elements[:, None] == types.elements))
+        self.kinship = vectors * np.sqrt(values) @ vectors.T
+        shells, shell_types = zip(*map(self._sample_shells, sample), strict=True)
+        self.environments = _Environments(np.concatenate(shells), np.concatenate(shell_types), len(types))
+
+    def _functions(self, crystal: Crystal, neighbours: tuple[Ints, Ints, Floats], *bases: Basis) -> list[Floats]:
+        starts, atoms, vectors = neighbours
+        kinds = np.minimum(self.elements.searchsorted(crystal.numbers), self.kind_count - 1)[atoms]
+        return [symmetry_functions(starts, kinds, vectors, self.kind_count, basis) for basis in bases]
+
+    def _sample_shells(self, crystal: Crystal) -> tuple[Floats, Ints]:
+        centres = crystal.sites()[0]
+        neighbours = neighbour_list(crystal.cell, crystal.positions, centres, _SHELL.radial_cutoff)
+        return self._functions(crystal, neighbours, _SHELL)[0].astype(np.float32), self.types.of(crystal)[centres]
+
+    def __call__(self, crystals: Sequence[Crystal]) -> Arrays:
+        described = [self._describe(crystal) for crystal in crystals]
+        sums = {name: np.array([row[name] for row in described]) for name in described[0] if name != "atoms"}
+        upper = np.triu_indices(len(self.types))
+
+        def related(by_type: Floats) -> Floats:
+            return self.kinship @ by_type.reshape(len(crystals), len(self.types), -1)
+
+        def pairs(by_pair: Floats) -> Floats:
+            return np.asarray(self.kinship @ related(by_pair).reshape(*by_pair.shape[:3], -1))
+
+        histograms, directional = sums.pop("histograms"), sums.pop("directional").swapaxes(-1, -2)
+        blocks = sums | {
+            "pairs": pairs(histograms[:, 0] @ _PAIRS)[:, *upper],
+            "conformation": (histograms[:, 1] @ _CONFORMATION)[:, *upper],
+            "directions": pairs(directional[..., :6, :] @ _ONE_SIDED),
+            "alignment": pairs(directional[..., 6:, :] @ _TWO_SIDED),
+            "contacts": related(sums["contacts"]),
+            "shells": related(sums["shells"]),
+            "environments": self.environments([row["atoms"] for row in described]),
+        }
+        return {name: block.reshape(len(crystals), -1).astype(np.float32) for name, block in blocks.items()}
+
+    def _describe(self, crystal: Crystal) -> Arrays:
+        centres, sizes = crystal.sites()
+        bonding, types, weights = crystal.bonding, self.types.of(crystal), sizes / len(crystal)
+        sites = contacts.Sites(
+            crystal.positions,
+            bonding.molecule if bonding.is_molecular else np.full(len(crystal), -1),
+            types,
+            CONTACT_RADII[crystal.numbers],
+            rough_charges(crystal, np.sqrt(np.einsum("ij,ij->i", bonding.vectors, bonding.vectors))),
+            *contacts.bond_frames(bonding.starts, bonding.vectors),
+        )
+        neighbours = neighbour_list(crystal.cell, crystal.positions, centres, contacts.CUTOFF)
+        histograms, directional, *fields = contacts.contact_sums(sites, centres, weights, neighbours, len(self.types))
+        close, shells, packing = self._functions(crystal, neighbours, _CLOSE, _SHELL, _PACKING)
+        by_type = (types[centres] == np.arange(len(self.types))[:, None]) * weights
+        return {
+            "histograms": histograms,
+            "directional": directional,
+            "contacts": by_type @ close,
+            "shells": by_type @ shells,
+            "packing": by_type @ packing / np.maximum(by_type.sum(axis=1, keepdims=True), 1e-12),
+            "atoms": np.column_stack([types[centres], weights, shells]).astype(np.float32),
+            **_electrostatics(sites, centres, POLARISABILITY[crystal.numbers[centres]], by_type, *fields),
+        }
+
+
+def _electrostatics(
+    sites: contacts.Sites, centres: Ints, polarisability: Floats, by_type: Floats, unit_fields: Floats, fields: Floats
+) -> Arrays:
+    """Coulomb and induction energies of the rough charges, and how both change if charge moves between types."""
+    weights, share = by_type.sum(axis=0), by_type.sum(axis=1)
+    neutral = np.eye(len(share)) - share[:, None]  # column t: a unit charge on type t, taken from all atoms
+    moved = neutral.T @ unit_fields
+    field, potential, moved_fields = fields[:, :3], fields[:, 3], moved[..., :3]
+    strength = np.einsum("ij,ij->i", field, field)
+    along_bonds = np.einsum("ij,ijk,ik->i", field, sites.tensors[centres], field)
+    polarised = moved_fields * (weights * polarisability)[:, None, None]
+    return {
+        "coulomb": np.array([weights @ (potential * sites.charges[centres])]),
+        "multipoles": np.r_[
+            neutral.T @ by_type @ potential,
+            0.5 * by_type @ np.einsum("ij,ij->i", field, sites.axes[centres]),
+            0.2 * (neutral.T @ by_type @ moved[..., 3]).ravel(),
+        ],
+        "induction": np.r_[
+            weights @ (polarisability * strength),
+            by_type @ (polarisability * strength),
+            0.5 * by_type @ (polarisability * along_bonds),
+            0.4 * np.einsum("itk,ik->t", polarised, field),
+            0.05 * np.einsum("isk,itk->st", polarised, moved_fields).ravel(),
+        ],
+    }
+
+
+class _Environments:
+    """A Gaussian kernel between atoms of one type, summed over the atoms, as explicit features (Nyström's method)."""
+
+    def __init__(self, shells: Floats, types: Ints, type_count: int) -> None:
+        groups = {t: shells[types == t].astype(float) for t in range(type_count) if (types == t).any()}
+        self.length = 3 * np.sqrt(np.mean([group.var(axis=0).sum() for group in groups.values()])) + 1e-3
+        self.maps = {}
+        for t, group in groups.items():
+            # Ordered by a value of their own, the landmarks do not depend on the order of the atoms.
+            ordered = group[np.argsort(group.sum(axis=1))]
+            mean = group.mean(axis=0)
+            landmarks = (ordered[sample_rows(len(group), _LANDMARKS // len(groups))] - mean) / self.length
+            values, vectors = eigh(np.exp(-0.5 * squared_distances(landmarks, landmarks)))
+            self.maps[t] = mean, landmarks, vectors / np.sqrt(values + 1e-5)
+
+    def __call__(self, crystals: list[Floats]) -> Floats:
+        """(crystals, features) from one array per crystal, whose rows hold a type, a weight and the atom's shells."""
+        atoms = np.concatenate(crystals)
+        owners = np.repeat(np.arange(len(crystals)), [len(crystal) for crystal in crystals])
+        parts = []
+        for t, (mean, landmarks, whitener) in self.maps.items():
+            own = atoms[:, 0] == t
+            similarity = np.exp(-0.5 * squared_distances((atoms[own, 2:] - mean) / self.length, landmarks))
+            parts.append((owners[own] == np.arange(len(crystals))[:, None]) * atoms[own, 1] @ similarity @ whitener)
+        return np.hstack(parts)

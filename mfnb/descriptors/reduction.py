@@ -1,0 +1,86 @@
+"""Principal components, learned from a sample so that no landscape's raw features need fit in memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from mfnb.core.arrays import Floats
+from mfnb.core.progress import part_of
+from mfnb.core.threads import blocks, serial_blas, thread_map
+from mfnb.crystals.crystal import Crystal
+from mfnb.descriptors.atom_types import sample_rows
+from mfnb.descriptors.cache import Arrays
+
+SAMPLE = 1000
+_CHUNK = 32
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Subtracts `mean` (d,), then projects on `axes` (d, components) unless that is None."""
+
+    mean: Floats
+    axes: Floats | None
+
+    def __call__(self, features: Floats) -> Floats:
+        centred = (features - self.mean).astype(np.float32)
+        centred[np.abs(centred) < 1e-6 * np.abs(self.mean) + 1e-12] = 0  # rounding error is no signal
+        return centred if self.axes is None else centred @ self.axes
+
+
+def principal_axes(centred: Floats, most: int, share: float = 1.0) -> Floats:
+    """(d, k) the leading axes of centred rows: at most `most`, and no more than hold `share` of the variance."""
+    wide = centred.shape[1] > len(centred)
+    product = centred @ centred.T if wide else centred.T @ centred
+    variances, vectors = eigh(product, driver="evd", check_finite=False)
+    variances, vectors = variances[::-1], vectors[:, ::-1]
+    real = np.count_nonzero(variances > np.finfo(centred.dtype).eps * variances[0])
+    enough = np.searchsorted(np.cumsum(variances[:real]), share * variances[:real].sum()) + 1
+    kept = min(most, real, int(enough))
+    axes = centred.T @ (vectors[:, :kept] / np.sqrt(variances[:kept])) if wide else vectors[:, :kept]
+    return np.ascontiguousarray(axes, np.float32)
+
+
+def learn_projection(sample: Floats, most: int) -> Projection:
+    """Centre the features, and reduce them only if there are more than `most`."""
+    plain = Projection(sample.mean(axis=0, dtype=float), None)
+    return plain if sample.shape[1] <= most else Projection(plain.mean, principal_axes(plain(sample), most))
+
+
+@serial_blas()
+def describe_reduced(
+    crystals: Sequence[Crystal], describe: Callable[[Sequence[Crystal]], Arrays], most: int, label: str
+) -> Arrays:
+    """Centred features (crystals, at most `most`) for each block of features that `describe` gives."""
+    sampled = sample_rows(len(crystals), SAMPLE)
+    others = np.setdiff1d(np.arange(len(crystals)), sampled)
+
+    def raw(rows: Floats) -> Arrays:
+        return describe([crystals[row] for row in rows])
+
+    chunks = blocks(len(sampled), _CHUNK), blocks(len(others), _CHUNK)
+    total = len(chunks[0]) + len(chunks[1])
+    with part_of(label, 0, total):
+        parts = thread_map(lambda part: raw(sampled[part]), chunks[0], label)
+
+    def start(name: str) -> tuple[Projection, Floats]:
+        sample = np.concatenate([part[name] for part in parts])
+        projection = learn_projection(sample, most)
+        reduced = projection(sample)
+        features = np.empty((len(crystals), reduced.shape[1]), np.float32)
+        features[sampled] = reduced
+        return projection, features
+
+    with part_of(label, len(chunks[0]), total, counted=False):
+        started = dict(zip(parts[0], thread_map(start, list(parts[0]), label), strict=True))
+    parts.clear()
+
+    def fill(part: slice) -> None:
+        for name, features in raw(others[part]).items():
+            started[name][1][others[part]] = started[name][0](features)
+
+    with part_of(label, len(chunks[0]), total):
+        thread_map(fill, chunks[1], label)
+    return {name: features for name, (_, features) in started.items()}

@@ -1,0 +1,117 @@
+"""Find the files behind a path: one file, a folder or an archive."""
+
+import gzip
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from mfnb import limits
+from mfnb.errors import InputError
+
+_SPLIT = "Split it, or keep an energy window of the search."
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk or inside an archive. `place` is how messages name it, `name` how its format is told."""
+
+    place: str
+    name: PurePosixPath
+    fetch: Callable[[], bytes]
+    path: Path | None = None
+
+    @property
+    def suffix(self) -> str:
+        """The ending, in lower case."""
+        return self.name.suffix.lower()
+
+    def content(self) -> bytes:
+        """The file's bytes."""
+        try:
+            return self.fetch()
+        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"The file cannot be read ({error}). Copy it again.") from None
+
+    def text(self) -> str:
+        """The file as text. Structure formats are ASCII wherever it matters."""
+        return self.content().decode("utf-8-sig", errors="replace")
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A real path, for libraries that need one."""
+        if self.path:
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, self.name.name)
+            path.write_bytes(self.content())
+            yield path
+
+
+def file_source(path: Path, name: str | None = None) -> Source:
+    """One file on disk, unpacked if it is gzipped."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Check the path.")
+    relative = PurePosixPath(name or path.name)
+    if path.suffix.lower() == ".gz":
+        return Source(str(path), relative.with_suffix(""), partial(_gunzip, path))
+    return Source(str(path), relative, partial(_read, path), path)
+
+
+def find_sources(path: Path, name: str | None = None) -> Iterator[Source]:
+    """The file itself, or every visible file in a folder or zip, in order of name."""
+    if path.is_dir():
+        for inner in sorted(path.rglob("*")):
+            if inner.is_file() and not _hidden(inner.relative_to(path).parts):
+                yield from find_sources(inner, inner.relative_to(path).as_posix())
+    elif path.suffix.lower() == ".zip" and path.is_file():
+        yield from _members(path)
+    else:
+        yield file_source(path, name)
+
+
+def open_zip(file: Path | object, place: str) -> zipfile.ZipFile:
+    """Open an archive that unpacks to no more than the limit."""
+    try:
+        archive = zipfile.ZipFile(file)  # type: ignore[call-overload]
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise InputError(f"{place}: the file is damaged or of another kind ({error}). Save it again.") from None
+    unpacked = sum(member.file_size for member in archive.infolist())
+    limits.refuse_above(limits.UNPACKED_BYTES, unpacked, f"unpacked bytes in {place}", _SPLIT)
+    return archive
+
+
+def _hidden(parts: tuple[str, ...]) -> bool:
+    return any(part.startswith((".", "__MACOSX")) and part != ".." for part in parts)
+
+
+def _members(path: Path) -> Iterator[Source]:
+    archive = open_zip(path, str(path))
+
+    def fetch(member: zipfile.ZipInfo) -> bytes:
+        limits.refuse_above(limits.FILE_BYTES, member.file_size, "bytes", _SPLIT)
+        with archive.open(member) as stream:
+            return stream.read(member.file_size)
+
+    for member in sorted(archive.infolist(), key=lambda member: member.filename):
+        name = PurePosixPath(member.filename.replace("\\", "/"))
+        if not member.is_dir() and not _hidden(name.parts):
+            yield Source(f"{path}/{name}", name, partial(fetch, member))
+
+
+def _read(path: Path) -> bytes:
+    limits.refuse_above(limits.FILE_BYTES, path.stat().st_size, "bytes", _SPLIT)
+    return path.read_bytes()
+
+
+def _gunzip(path: Path) -> bytes:
+    with gzip.open(path) as stream:
+        size = stream.seek(limits.FILE_BYTES + 1)  # stops at the end, and holds nothing in memory
+        limits.refuse_above(limits.FILE_BYTES, size, "or more unpacked bytes", _SPLIT)
+        stream.seek(0)
+        return stream.read()

@@ -1,0 +1,148 @@
+"""Read every structure under some paths, give each an id, and list what could not be read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mfnb import limits
+from mfnb.core.progress import report
+from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.landscape import Origin
+from mfnb.errors import InputError
+from mfnb.formats.sources import Source, find_sources
+from mfnb.formats.structures import cif, cspy, genarris, shelx, through_ase
+from mfnb.formats.structures.blocks import Block, Structure
+
+_TEXT_READERS = {
+    ".res": shelx.read_blocks,
+    ".ins": shelx.read_blocks,
+    ".cif": cif.read_blocks,
+    ".xyz": through_ase.read_xyz_blocks,
+    ".extxyz": through_ase.read_xyz_blocks,
+}
+_DATABASES = (".db", ".sqlite")
+_ASE_SUFFIXES = (".vasp", ".poscar", ".traj", ".cell", ".gen", ".pdb", ".xsf", ".pwi")
+_ASE_NAMES = ("POSCAR", "CONTCAR", "geometry.in")
+_SUFFIXES = {*_TEXT_READERS, *_DATABASES, *_ASE_SUFFIXES, ".json"}
+
+
+class Found(NamedTuple):
+    """A crystal, the id that it asks for, one that also tells its file, and its place for messages."""
+
+    name: str
+    long_name: str
+    place: str
+    crystal: Crystal
+    values: dict[str, Any]
+
+
+@dataclass
+class Collection:
+    """What `read_structures` found."""
+
+    found: dict[str, Found] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    rejected: dict[str, str] = field(default_factory=dict)
+
+
+def is_structure_file(name: str) -> bool:
+    """Whether a file of this name, met in a folder or zip, is taken for a structure."""
+    return Path(name).suffix.lower() in _SUFFIXES or name in _ASE_NAMES
+
+
+def read_structures(paths: Sequence[Path]) -> Collection:
+    """Read files, folders and zips. Inside folders and zips, files of other kinds are passed over."""
+    sources = [
+        source
+        for path in paths
+        for source in find_sources(path)
+        if source.place == str(path) or is_structure_file(source.name.name)
+    ]
+    collection, found = Collection(), list[Found]()
+    for done, source in enumerate(sources):
+        blocks: list[Block] = []
+        try:
+            blocks.extend(read_blocks(source))
+        except InputError as error:
+            collection.rejected[source.place] = str(error)
+        if not blocks and source.suffix != ".json":
+            collection.rejected.setdefault(source.place, "It holds no structure. Check that the file is complete.")
+        limits.refuse_above(limits.CRYSTALS, len(found) + len(blocks), "crystals", "Keep an energy window.")
+        for number, block in enumerate(blocks, 1):
+            alone = len(blocks) == 1
+            report("Reading structures", *((done, len(sources)) if len(sources) > 1 else (number - 1, len(blocks))))
+            place = source.place if alone else f"{source.place}, block {number} {block.name}".rstrip()
+            try:
+                structure = block.load()
+                crystal = ordered_crystal(structure)
+            except InputError as error:
+                collection.rejected[place] = str(error)
+                continue
+            found.append(Found(*_names(source, block, 0 if alone else number), place, crystal, structure.values))
+            _merge_origins(collection.origins, structure)
+    report("Reading structures", len(sources), len(sources))
+    _assign_ids(found, collection)
+    return collection
+
+
+def read_blocks(source: Source) -> Iterator[Block]:
+    """The blocks of one file, in whichever format it has."""
+    if source.suffix in _TEXT_READERS:
+        yield from _TEXT_READERS[source.suffix](source.text())
+    elif source.suffix == ".json" and '"geometry"' in (text := source.text()):
+        yield from genarris.read_blocks(text)
+    elif source.suffix != ".json" or '"positions"' in text:
+        with source.on_disk() as path:
+            if source.suffix in _DATABASES and "crystal" in cspy.table_names(path):
+                yield from cspy.read_blocks(path)
+            elif source.suffix in _DATABASES or (source.suffix == ".json" and '"nextid"' in text):
+                yield from through_ase.read_database_blocks(path)
+            else:
+                yield from through_ase.read_blocks(path)
+
+
+def ordered_crystal(structure: Structure) -> Crystal:
+    """The crystal of a structure that has no partly occupied site."""
+    occupancies = structure.occupancies
+    if occupancies is not None and occupancies.min(initial=1) < 0.99:
+        raise InputError(
+            f"The structure has disorder: {len(occupancies)} sites hold {np.minimum(occupancies, 1).sum():.4g} atoms "
+            "by occupancy, so it cannot be computed. Keep one component, with full occupancy."
+        )
+    return Crystal.build(structure.cell, structure.positions, structure.numbers, structure.masses)
+
+
+def _names(source: Source, block: Block, number: int) -> tuple[str, str]:
+    """The preferred and the fallback id of block `number`, which is 0 if it is alone in its file."""
+    path = source.name.with_suffix("") if source.suffix in _SUFFIXES else source.name
+    if source.name.name in _ASE_NAMES and path.parent.name:
+        path = path.parent
+    if not number:
+        return (path.name if block.named_by_file else block.name), path.as_posix()
+    return block.name or f"{path.name}-{number}", f"{path.as_posix()}-{number}"
+
+
+def _merge_origins(origins: dict[str, Origin], structure: Structure) -> None:
+    """Values that share a name but not a unit get columns of their own."""
+    for name in list(structure.values):
+        origin = structure.origins[name]
+        if origins.setdefault(name, origin).unit != origin.unit:
+            other = f"{name} ({origin.unit or 'no unit'})"
+            origins[other], structure.values[other] = origin, structure.values.pop(name)
+
+
+def _assign_ids(found: list[Found], collection: Collection) -> None:
+    """Structures that ask for one id get their longer names, unless they are copies of each other."""
+    first: dict[str, Crystal] = {}
+    contested = Counter[str]()
+    for item in found:
+        contested[item.name] += not first.setdefault(item.name, item.crystal).same_as(item.crystal)
+    for item in found:
+        name = item.long_name if contested[item.name] else item.name
+        earlier = collection.found.setdefault(name, item)
+        if earlier is not item:
+            collection.rejected[item.place] = f"Its id '{name}' is taken by {earlier.place}. Rename or remove one."
