@@ -18,6 +18,7 @@ _HOMES = {
     "Property": "study.property",
     "Study": "study.study",
     "Prediction": "study.prediction",
+    "Limit": "study.outlook",
     "Measurement": "evaluators.measurement",
     "MethaneCapacity": "evaluators.methane",
     "MethaneEstimate": "evaluators.methane",

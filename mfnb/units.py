@@ -51,16 +51,29 @@ def stated_unit(text: str) -> EnergyUnit | None:
     return EnergyUnit(names[0], names[1] if len(names) > 1 else "molecule" if names[0].endswith("/mol") else "")
 
 
+def _parsed(unit: str, target: str) -> tuple[EnergyUnit, EnergyUnit]:
+    given, wanted = stated_unit(unit), stated_unit(target)
+    if given is None or not _PATTERN.fullmatch(unit.strip()):
+        raise InputError(f"'{unit}' is not an energy unit. Choose from {', '.join(CHOICES)}.")
+    if wanted is None:
+        raise InputError(f"{unit} cannot become the property's unit '{target}'. Give the property a unit such as kJ/mol.")
+    return given, wanted
+
+
+def molar_factor(unit: str, target: str) -> float:
+    """What turns the energy of one formula unit from `unit` into `target`."""
+    given, wanted = _parsed(unit, target)
+    if {given.per, wanted.per} - {"", "molecule"}:
+        raise InputError(f"A gas-phase reference is per formula unit, so it cannot go from {unit} to {target}.")
+    return _KJ_PER_MOL[given.name] / _KJ_PER_MOL[wanted.name]
+
+
 def convert(values: Floats, unit: str, target: str, z: Floats, atoms: Floats) -> Floats:
     """Energies in `unit` as `target`, for cells of `z` formula units and `atoms` atoms (NaN where unknown)."""
-    if unit == target:
-        return values
-    given, wanted = stated_unit(unit), stated_unit(target)
-    if given is None or wanted is None:
-        raise InputError(f"'{unit}' cannot be converted to '{target}'. Energies can be in {', '.join(CHOICES)}.")
+    given, wanted = _parsed(unit, target)
     if not given.per:
         raise InputError(f"'{unit}' does not say per what. Write {unit}/cell, {unit}/atom or {unit}/molecule.")
-    converted = values * (_KJ_PER_MOL[given.name] / _KJ_PER_MOL[wanted.name])
+    converted = values * molar_factor(given.name, wanted.name)
     in_cell = {"cell": 1.0, "atom": atoms, "molecule": z}
     per = wanted.per or "molecule"
     return converted if given.per == per else converted * in_cell[given.per] / in_cell[per]

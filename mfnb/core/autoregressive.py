@@ -125,6 +125,12 @@ class Level:
             variance += self.carried * self.below.variance[rows]
         return self.centre + self.scale * mean, self.unit_variance * np.maximum(variance, 1e-14)
 
+    def left_out(self) -> tuple[Floats, Floats]:
+        """Mean and variance at each training row given the other values, with the hyperparameters held."""
+        residuals, variances = self.fit.leave_one_out()
+        mean = self.centre + self.scale * (self.training.values - residuals)
+        return mean, self.unit_variance * np.maximum(variances - self.noise, 1e-14)
+
     def covariance(self, a: Ints, b: Ints) -> Floats:
         """Posterior covariance (len(a), len(b))."""
         white_a, trend_a = self._whitened(a)
@@ -223,8 +229,9 @@ def _doubt_worst(fit: Regression, doubt: Floats, threshold: float) -> bool:
     """Give the values that the others contradict most an error bar as large as their residual, if there are any."""
     if len(doubt) < 6 or threshold == np.inf or np.count_nonzero(doubt) >= len(doubt) / 10:
         return False
-    residuals, statistics = fit.leave_one_out()
-    surprise = np.abs(statistics) * (doubt == 0)
+    residuals, variances = fit.leave_one_out()
+    others = np.maximum(fit.q - residuals**2 / variances, 1e-12 * fit.q) / (fit.dof - 1)  # sigma² without the value
+    surprise = np.abs(residuals) / np.sqrt(variances * others) * (doubt == 0)
     worst = surprise >= max(threshold, 0.8 * surprise.max())
     doubt[worst] = 4 * residuals[worst] ** 2
     return bool(worst.any())

@@ -50,11 +50,9 @@ class Regression:
         return np.asarray(self.whitener.T @ self.whitener - trend @ self.coefficient_covariance @ trend.T)
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
-        """Each value's residual when predicted from the others, and that residual as a Student t statistic."""
-        precision = np.maximum(np.diag(self.precision()), 1e-300)
-        residuals = self.weights / precision
-        without = np.maximum(self.q - residuals * self.weights, 1e-12 * self.q) / (self.dof - 1)
-        return residuals, residuals * np.sqrt(precision / without)
+        """Each value's residual when it is predicted from the others, and that residual's variance."""
+        variances = 1 / np.maximum(np.diag(self.precision()), 1e-300)
+        return self.weights * variances, variances
 
 
 def regress(correlation: Floats, trend: Floats, values: Floats, prior: ConjugatePrior) -> Regression:

@@ -1,10 +1,8 @@
 """Which crystals to compute: space-filling, clustered and variance-reducing choices among candidates."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.arrays import Floats, Ints
 from mfnb.core.kernels import squared_distances
 from mfnb.core.progress import track
 from mfnb.core.threads import blocks
@@ -15,8 +13,8 @@ def maximin(features: Floats, taken: Ints, candidates: Ints, count: int, rng: np
 
     With nothing taken, the first is random.
     """
-    points = features[candidates] - features[candidates].mean(axis=0) if len(candidates) else features[:0]
-    centre = features[candidates[0]] - points[0] if len(candidates) else 0
+    centre = features.mean(axis=0)
+    points = features[candidates] - centre
     norms = np.einsum("ij,ij->i", points, points)
     nearest = np.full(len(candidates), np.inf)
     for part in blocks(len(taken), 256):
@@ -52,7 +50,7 @@ def cluster_centres(features: Floats, candidates: Ints, count: int, rng: np.rand
 
 
 class VarianceReducer:
-    """Greedy choice of the point whose value most lowers the weighted sum of variances of a Gaussian vector.
+    """Tracks how much each point's value would lower the weighted mean variance of a Gaussian vector.
 
     `covariance` is (points, points). A working set may stand for a pool `stands_for` times its size: a value then
     tells as much about that many times as many others, but about itself only once. A step is one matrix-vector product.
@@ -71,8 +69,9 @@ class VarianceReducer:
 
     @property
     def variance(self) -> float:
-        """The weighted mean variance that is left."""
-        return float(self.weights @ np.maximum(self.variances, 0)) * self.unit
+        """The weighted mean variance of the points not taken."""
+        weights = self.weights * ~self.taken
+        return float(weights @ np.maximum(self.variances, 0) / max(weights.sum(), 1e-30)) * self.unit
 
     def take(self, point: int) -> None:
         """Condition on the point's value."""
@@ -89,12 +88,9 @@ class VarianceReducer:
             self.factors = np.concatenate([self.factors, self.factors])
         self.factors[self.rank], self.rank = factor, self.rank + 1
 
-    def picks(self, allowed: Bools) -> Iterator[int]:
-        """Take and yield allowed points, the most useful first."""
-        while (open_ := allowed & ~self.taken).any():
-            variances = np.maximum(self.variances, self.floor)
-            own = self.weights * variances
-            gains = np.clip(self.explained / variances - own, 0, self.weights @ variances) + own / self.stands_for
-            point = int(np.where(open_, gains, -1).argmax())
-            self.take(point)
-            yield point
+    def gains(self) -> Floats:
+        """(points,) how much each point's value would lower the pool's weighted mean variance."""
+        variances = np.maximum(self.variances, self.floor)
+        own = self.weights * variances
+        others = np.clip(self.explained / variances - own, 0, self.weights @ variances)
+        return np.asarray((others + own / self.stands_for) * self.unit)

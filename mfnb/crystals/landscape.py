@@ -134,6 +134,23 @@ class Landscape:
             computed=None if self.computed is None else self.computed.iloc[rows],
         )
 
+    def extended(self, more: Landscape) -> Landscape:
+        """This landscape, then the crystals of `more` that it lacks."""
+        if bool(self.crystals) != bool(more.crystals):
+            raise InputError("One landscape has structures and the other is a table alone. Give both the same way.")
+        shared = more.ids[more.ids.isin(self.ids)] if self.crystals else []
+        if clashing := [name for name in shared if not self.crystal(name).same_as(more.crystal(name))]:
+            raise InputError(f"The id {listed(clashing)} already belongs to another structure. Rename the new one.")
+        new = np.flatnonzero(~more.ids.isin(self.ids))
+        return replace(
+            self,
+            columns=pd.concat([self.columns, more.columns.iloc[new]]),
+            crystals=[*self.crystals, *(more.crystals[row] for row in new)] if self.crystals else (),
+            origins=more.origins | self.origins,
+            rejected=self.rejected | more.rejected,
+            computed=None,
+        )
+
     def window(self, column: str, width: float) -> Landscape:
         """The crystals whose `column` lies within `width` of its lowest value."""
         values = self.column(column)

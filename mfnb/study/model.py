@@ -1,0 +1,104 @@
+"""One property's chain of levels, fitted on demand to the values that a study holds at one moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mfnb.core.arrays import Bools
+from mfnb.core.autoregressive import Known, Level, Observations, fit_level
+from mfnb.core.hyperparameters import Recipe
+from mfnb.core.scores import straight_line
+from mfnb.study import recipes
+from mfnb.study.property import Property
+from mfnb.study.recipes import Descriptor
+
+Posterior = Level | Known
+_SHRINKAGE = 0.25  # each level is expected to add this share of the variance that the one below added
+
+
+@dataclass(eq=False)
+class Model:
+    """`data`, `pending` and `barred` (failed or dropped) go by level. `fits` is a cache that outlives the model."""
+
+    property: Property
+    data: dict[str, Observations]
+    pending: dict[str, Bools]
+    barred: dict[str, Bools]
+    describe: Callable[[], Descriptor]
+    fits: dict[tuple[str, ...], tuple[Any, Posterior]]
+
+    @cached_property
+    def descriptor(self) -> Descriptor:
+        """What the levels learn from."""
+        return self.describe()
+
+    @cached_property
+    def computed(self) -> dict[str, Bools]:
+        """By level, (crystals,) whether there is a value."""
+        return {level: np.bincount(data.rows, minlength=data.size) > 0 for level, data in self.data.items()}
+
+    @cached_property
+    def observed(self) -> list[str]:
+        """The levels that have values."""
+        return [level for level, data in self.data.items() if len(data.rows)]
+
+    @cached_property
+    def open_levels(self) -> list[str]:
+        """The levels at which work can be planned: those above the last one that is complete, or free and given."""
+        levels = list(self.property.levels)
+        given = [
+            place
+            for place, (level, cost) in enumerate(self.property.levels.items())
+            if self.computed[level].all() or (cost == 0 and level in self.observed and level != self.property.top)
+        ]
+        return levels[max(given, default=-1) + 1 :]
+
+    def available(self, level: str) -> Bools:
+        """(crystals,) whether a calculation at this level may be asked for."""
+        return ~(self.computed[level] | self.pending[level] | self.barred[level])
+
+    def chain(self, level: str, planning: bool = False) -> tuple[str, ...]:
+        """The levels up to this one that have values or, when `planning`, may get some."""
+        levels = list(self.property.levels)
+        used = {level, *self.observed, *(self.open_levels if planning else ())}
+        return tuple(name for name in levels[: levels.index(level) + 1] if name in used)
+
+    def posterior(self, level: str, planning: bool = False) -> Posterior:
+        """The belief about a level. When `planning`, levels without values take part through their priors."""
+        return self.fitted(self.chain(level, planning))
+
+    def fitted(self, chain: tuple[str, ...]) -> Posterior:
+        """The posterior of the last level of a chain."""
+        key = [array.tobytes() for level in chain for array in self.data[level][1:]]
+        if chain not in self.fits or self.fits[chain][0] != key:
+            exact = self.data[chain[-1]].exact()
+            self.fits[chain] = key, self.fit(chain, self.data[chain[-1]]) if np.isnan(exact).any() else Known(exact)
+        return self.fits[chain][1]
+
+    def fit(self, chain: tuple[str, ...], data: Observations) -> Level:
+        """Fit the last level of a chain to any values."""
+        below = self.fitted(chain[:-1]) if len(chain) > 1 else None
+        recipe = self.recipe(chain, bool(len(data.rows)))
+        return fit_level(recipe, data, below)
+
+    def recipe(self, chain: tuple[str, ...], has_values: bool) -> Recipe:
+        """The priors of the last level of a chain. The published priors say nothing without values."""
+        model = self.property.model if has_values else "default"
+        return recipes.recipe(self.descriptor, model, self._expected_variance(chain))
+
+    def _expected_variance(self, chain: tuple[str, ...]) -> float:
+        """What the last level is expected to add, as a share of the variance of the level below."""
+        if len(chain) == 1:
+            return 1.0
+        if len(chain) == 2:
+            return _SHRINKAGE if self.property.levels[chain[0]] == 0 or self.computed[chain[0]].all() else _SHRINKAGE**2
+        data, lower = self.data[chain[-2]], self.fitted(chain[:-2]).mean
+        if len(data.rows) < 10 or not np.ptp(data.values):
+            return _SHRINKAGE * self._expected_variance(chain[:-1])
+        residuals = data.values - straight_line(lower[data.rows], data.values, lower[data.rows])[0]
+        return _SHRINKAGE * max(float(residuals.var() / data.values.var()), 1e-3)

@@ -1,0 +1,132 @@
+"""The priors of the three models, and the descriptors that each learns from. docs/method.md gives the reasons."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mfnb.core.arrays import Floats
+from mfnb.core.hyperparameters import Recipe
+from mfnb.core.kernels import LogNormal, Term
+from mfnb.crystals.landscape import Landscape
+from mfnb.descriptors import choices
+from mfnb.descriptors.atom_types import sample_rows
+from mfnb.descriptors.chemistry import chemistry_features
+from mfnb.descriptors.symmetry_functions import SymmetryFunctions
+from mfnb.study.property import Property
+from mfnb.units import stated_unit
+
+# Prior shares of the variance that a level adds to the one below.
+CHEMISTRY_SHARES = {
+    "contacts": 0.3,
+    "shells": 0.05,
+    "pairs": 0.06,
+    "directions": 0.06,
+    "alignment": 0.04,
+    "environments": 0.06,
+    "packing": 0.05,
+    "conformation": 0.03,
+    "coulomb": 0.03,
+    "multipoles": 0.06,
+    "induction": 0.04,
+}
+CHEMISTRY_NOISE = LogNormal(0.2, 2.5)
+TABLE_NOISE = LogNormal(0.05, 2.0)
+SHARE_SPREAD = 1.5
+_MOST_LENGTHS = 64  # with more features than this, one length scale serves all
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """Kernel terms with prior shares of a unit variance. `geometry` (crystals, d) is where seeds are spread."""
+
+    terms: tuple[Term, ...]
+    noise: LogNormal
+    geometry: Floats
+    title: str
+    notes: tuple[str, ...] = ()
+
+
+def describe(landscape: Landscape, item: Property, stored: Floats | None) -> Descriptor:
+    """What the property's model learns from. `stored` holds the values of a descriptor function."""
+    choice = item.descriptor if item.descriptor is not None else _default_choice(landscape, item)
+    if choice == "chemistry" and item.model == "default":
+        return _chemistry(landscape)
+    if choice == "chemistry" and item.model == "paper":
+        return _published_symmetry_functions(landscape)
+    if isinstance(choice, tuple):
+        features = np.column_stack([landscape.column(name) for name in choice] or [np.zeros(len(landscape))])
+    elif stored is not None:
+        features = stored
+    else:
+        choice = "symmetry-functions" if choice == "chemistry" else choice
+        features = choices.NAMED[str(choice)](landscape)
+    gaps = np.isnan(features).any(axis=1).sum()
+    notes = (f"{gaps:,} crystals lack a descriptor value and take the median in its place.",) if gaps else ()
+    if choice in ("symmetry-functions", "jarvis"):  # principal components keep their relative sizes
+        features = features / (np.sqrt(features.var(axis=0).mean()) if features.size else 1)
+    else:
+        features = choices.standardised(features)
+    if not features.size:
+        return Descriptor((), LogNormal(1.0, 0.5), features, "")
+    title = "descriptor columns" if isinstance(choice, tuple) or stored is not None else "structures"
+    return Descriptor(_table_terms(features, item.model), TABLE_NOISE, features, title, notes)
+
+
+def recipe(descriptor: Descriptor, model: str, variance: float) -> Recipe:
+    """The priors of one level. `variance` is what it is expected to add, as a share of that of the level below."""
+    if model == "paper":
+        noise = LogNormal(1e-5 if descriptor.terms else 1.0)
+        starts = (0.25, 1.0, 4.0, 16.0)
+        return Recipe(descriptor.terms, noise, 0.5, LogNormal(1.0), 1.0, 1.0, 1.0, False, length_starts=starts)
+    if model == "mo-pdts":
+        return Recipe(descriptor.terms, LogNormal(0.1, np.inf), 1.0, LogNormal(1.0), 0.0, 1.5, 1.5)
+
+    def scaled(prior: LogNormal) -> LogNormal:
+        return LogNormal(prior.median * variance, prior.spread)
+
+    terms = tuple(replace(term, weight=scaled(term.weight)) for term in descriptor.terms)
+    slope_variance = LogNormal(0.2 * variance, 1.5)
+    return Recipe(terms, scaled(descriptor.noise), 1.0, slope_variance, 0.0, 1.5, 1.5, shared_spread=1.5, outlier_threshold=4.5)
+
+
+def _default_choice(landscape: Landscape, item: Property) -> str | tuple[()]:
+    """Pore geometry for a quantity to maximise over open structures; else chemistry, if there are structures."""
+    if not landscape.crystals:
+        return ()
+    if item.goal == "min" or stated_unit(item.unit) or item.model == "paper":
+        return "chemistry"
+    sample = landscape.select(landscape.ids[sample_rows(len(landscape), 64)])
+    return "pores" if choices.share_with_channels(sample) >= 0.1 else "chemistry"
+
+
+def _chemistry(landscape: Landscape) -> Descriptor:
+    blocks = chemistry_features(landscape)
+    terms = tuple(
+        Term(name, blocks[name], "gaussian" if name == "packing" else "linear", LogNormal(share, SHARE_SPREAD), LogNormal(2.0))
+        for name, share in CHEMISTRY_SHARES.items()
+        if name in blocks
+    )
+    return Descriptor(terms, CHEMISTRY_NOISE, blocks.get("packing", np.empty((len(landscape), 0))), "structures")
+
+
+def _published_symmetry_functions(landscape: Landscape) -> Descriptor:
+    features, notes = SymmetryFunctions().per_molecule(landscape), tuple[str, ...]()
+    if features is None:
+        features = SymmetryFunctions().per_crystal(landscape)
+        notes = ("The crystals do not all have Z' = 1 and one atom order, so equivalent atoms are averaged.",)
+    return Descriptor(_table_terms(features, "paper"), TABLE_NOISE, features, "structures", notes)
+
+
+def _table_terms(features: Floats, model: str) -> tuple[Term, ...]:
+    radius = float(np.sqrt(features[sample_rows(len(features), 2000)].var(axis=0, dtype=float).sum())) or 1.0
+    if model == "paper":
+        return (Term("distance", features, "gaussian", LogNormal(1.0), LogNormal(radius, np.inf)),)
+    if model == "mo-pdts":
+        return (Term("distance", features, "matern", LogNormal(1.0, np.inf), LogNormal(radius, np.inf), True),)
+    per_feature = features.shape[1] <= _MOST_LENGTHS
+    return (
+        Term("distance", features, "matern", LogNormal(1.0, 1.0), LogNormal(1.5 * radius, 1.0), per_feature),
+        Term("trend", features / radius, "linear", LogNormal(0.3, SHARE_SPREAD)),
+    )
