@@ -1,0 +1,124 @@
+"""CASTEP: reading a .castep file, and writing the .cell and .param files."""
+
+import math
+import re
+
+from ase import Atoms, units
+
+from mfnb.formats.codes import result
+from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
+from mfnb.formats.codes.job import DEFAULT_SPACING, FLAGS, Job, without_comments, without_lines
+from mfnb.formats.codes.result import Result, conclude, cores
+from mfnb.formats.codes.text import VECTOR, Text, number, tidy
+
+CELL, PARAM = "job.cell", "job.param"
+UNITS = {"eV": 1.0, "meV": 1e-3, "Ha": units.Hartree, "Ry": units.Rydberg, "kJ/mol": units.kJ / units.mol,
+         "kcal/mol": units.kcal / units.mol}  # fmt: skip
+LATTICE, SITES = r"Real Lattice\(A\)", r"Fractional coordinates of atoms"
+SITE = rf"x +(\S+) +\d+ +{VECTOR}"
+
+
+def read(out: Text) -> Result:
+    header = out.until(r"<-- SCF")
+    step = out.from_last(r"<-- SCF") or out.from_last(r"Final energy[ ,]")
+    kind = header.setting(r"type of calculation +:(.*)").lower()
+    task = result.RELAXATION if kind.startswith("geometry opt") else result.OTHER_TASK
+    if re.match(r"single point|band structure|magnetic resonance|.*spectroscopy", kind):
+        task = result.SINGLE_POINT
+
+    corrected = header.has(r"dispersion correction +: *on") or step.has(r"Dispersion corrected")
+    if step.has(r"Final free energy|est\. 0K energy"):
+        plain, full = r"NB est\. 0K energy", r"NB dispersion corrected est\. 0K energy"
+    else:
+        plain, full = r"Final energy", r"Dispersion corrected final energy"
+    uncorrected, source = (step.first(rf"{label}[^=\n]*= *(\S+) +(\S+) *$") for label in (plain, full))
+    source = source if corrected else uncorrected
+
+    # The warning may be the only sign of failure, so the number of cycles is checked as well.
+    gave_up = step.has(r"has not reached the groundstate|electronic minimisation did not converge")
+    last_cycle = out.last(r"^ +(\d+) +\S+E[-+]\d+ .*?(\S+) +\S+ +<-- SCF") if out.has(r"<-- SCF") else None
+    used_up = last_cycle is not None and (
+        number(last_cycle) >= number(header.first(r"max\. number of SCF cycles +: *(\d+)"))
+        and not abs(number(last_cycle[2])) < number(header.first(r"total energy / atom convergence tol\. +: *(\S+)"))
+    )
+
+    sites = header.from_first(SITES)
+    numbers = numbers_of((row[0] for row in sites.table(SITE)), number(header.first(r"ions in cell = *(\d+)")))
+    potentials = header.from_first(r"Files used for pseudopotentials").table(r"([A-Z][a-z]?(?::\S+)?) +(\S+) *$")
+    shifts = header.from_first(r"Hubbard U values").table(r"[|!] +([A-Z][a-z]?)\S* +\d+((?: +[-\d.]+){4})")
+    return conclude(
+        out,
+        finished=gave_up or step.has(r"Total time +="),
+        problems={
+            result.WRONG_TASK: task == result.OTHER_TASK,
+            result.SCF_FAILED: gave_up or used_up,
+            result.RELAXATION_FAILED: task == result.RELAXATION and not step.has(r"optimization completed success"),
+            result.NO_CORRECTION: corrected and source is None,
+        },
+        source=source,
+        values={"energy": _electronvolts(source)},
+        terms={"dispersion": _electronvolts(source) - _electronvolts(uncorrected)} if corrected else {},
+        numbers=numbers,
+        initial_atoms=_atoms(numbers, header.from_first(LATTICE), sites),
+        atoms=_atoms(numbers, out.from_last(LATTICE), out.from_last(SITES)),
+        settings={
+            "task": task,
+            "functional": header.setting(r"using functional +:(.*)"),
+            "dispersion": header.setting(r"SEDC with +:(.*?)(?:correction scheme|$)", "on") if corrected else "none",
+            "cutoff": header.setting(r"plane wave basis set cut-off +:(.*)"),
+            "grid scale": header.setting(r"size of standard grid +:(.*)"),
+            "relativity": header.setting(r"relativistic treatment +:(.*)"),
+            "spin": "polarised" if header.has(r"treating system as spin-polari") else "none",
+            "Hubbard U": ", ".join(sorted({tidy(" ".join(row)) for row in shifts})) or "none",
+        }
+        | {f"pseudopotential {element(label)}": name.rpartition("/")[2] for label, name in potentials},
+        cpu_seconds=number(step.last(r"Total time += *(\S+) s")) * cores(header, r"parallelised over +(\d+)"),
+    )
+
+
+def _electronvolts(found: re.Match[str] | None) -> float:
+    return number(found) * UNITS.get(found[2], math.nan) if found else math.nan
+
+
+def _atoms(numbers: tuple[int, ...], lattice: Text, sites: Text) -> Atoms | None:
+    return build(numbers, vectors(sites.table(SITE)), vectors(lattice.table(VECTOR)), scaled=True)
+
+
+def structure(job: Job) -> str:
+    return (
+        f"%BLOCK LATTICE_CART\nang\n{format_rows(job.atoms.cell[:])}\n%ENDBLOCK LATTICE_CART\n"
+        f"%BLOCK POSITIONS_FRAC\n{format_rows(job.atoms.get_scaled_positions(), job.symbols)}\n%ENDBLOCK POSITIONS_FRAC"
+    )
+
+
+def complete(job: Job) -> None:
+    job.require_charge_handled(PARAM, "mfnb cannot correct a charged box in CASTEP")
+    job.refuse_fixed(PARAM, r"nelectrons|nup|ndown|nbands|charge(?!\s*[:=]?\s*0\.?0*\s*$)")
+    job.refuse_fixed(CELL, r"(?:ionic|cell|nonlinear)_constraints")
+    job.files[PARAM] = without_lines(job.files[PARAM], "continuation|reuse")
+    cell = without_comments(job.files.get(CELL, ""), "#!")
+    old_structure = r"lattice_(?:cart|abc)|positions_(?:frac|abs)|symmetry_ops|ionic_velocities"
+    cell = re.sub(rf"^\s*%block\s+(?:{old_structure})\b[\s\S]*?%endblock.*\n", "", cell, flags=FLAGS)
+    if mesh := re.search(r"^\s*(?:kpoints?_mp_grid(.*)|%block\s+kpoints?_list)", cell, FLAGS):
+        job.require_own_mesh(CELL, mesh[1] or "", "kpoints_mp_grid {{ kmesh(0.05) }}")
+    if job.gas_phase:
+        cell = without_lines(cell, r"kpoints?_mp_\w+|fix_all_cell|fix_vol") + "fix_all_cell true\n"
+    if not re.search(r"^\s*kpoints?_mp_(?:grid|spacing)", cell, FLAGS):
+        cell += f"kpoints_mp_grid {job.kmesh(DEFAULT_SPACING)}\n"
+    job.files[CELL] = f"{structure(job)}\n{cell}"
+
+
+CODE = Code(
+    name="castep",
+    title="CASTEP",
+    command="castep.mpi job",
+    read=read,
+    outputs=("job.castep",),
+    banner=r"CCC   AA    SSS  TTTTT  EEEEE  PPPP",
+    complete=complete,
+    inputs={PARAM: ("*.param",), CELL: ("*.cell",)},
+    structure=structure,
+    leftovers=("*.check*", "*.castep_bin", "*.cst_esp", "*.bands", "*.geom", "*.err", "*.bib", "*-out.cell"),
+    spin=r"^\s*spin_(polari[sz]ed\W+t|treatment\W+(scalar|vector))",
+)

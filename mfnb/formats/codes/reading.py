@@ -1,0 +1,117 @@
+"""Finding a job's outputs, and recognising the code that wrote them."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from ase import Atoms
+
+from mfnb.errors import InputError
+from mfnb.formats.codes import raspa
+from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.registry import CODES
+from mfnb.formats.codes.result import Result
+from mfnb.formats.codes.text import OPENERS, Text
+
+HEAD = 1 << 19  # characters searched for a banner; job scripts may echo a whole input before it
+
+
+def read_result(path: str | os.PathLike[str]) -> Result:
+    """Read an output file, or the output in a job folder.
+
+    Of a RASPA folder with several pressures this gives a failed one if there is any, else the highest.
+    """
+    results = read_results(path)
+    if len(results) == 1:
+        return results[0]
+    chosen = next((result for result in results if result.status != "converged"), results[-1])
+    return _warn(chosen, f"This is one of {len(results)} results in the folder; read_results gives them all.")
+
+
+def read_results(path: str | os.PathLike[str]) -> list[Result]:
+    """Like `read_result`, but with one result for each pressure of a RASPA folder, in rising order."""
+    path = Path(path)
+    if not path.exists():
+        return [Result("", path, "missing", f"{path} does not exist.")]
+    if not path.is_dir():
+        code = identify(path)
+        if code is None:
+            titles = ", ".join(code.title for code in CODES.values())
+            raise InputError(
+                f"{path} is not an output of {titles}. Give the program's main output file, with its beginning "
+                "intact, or put the values in a table."
+            )
+        return [_read_file(code, path)]
+    outputs = find_outputs(path)
+    if not outputs:
+        return [Result("", path, "missing", f"{path} holds no output.")]
+    if all(code.computes == "loading" for code in outputs.values()):
+        return raspa.whole_isotherm([_read_file(code, file) for file, code in outputs.items()])
+    newest = max(outputs, key=lambda file: (file.stat().st_mtime, file.name))
+    result = _read_file(outputs[newest], newest)
+    if len(outputs) > 1:
+        result = _warn(result, f"The folder holds {len(outputs)} outputs; the newest, {newest.name}, was read.")
+    return [result]
+
+
+def identify(path: Path) -> Code | None:
+    """The code whose banner comes first in the file."""
+    head = Text.load(path, HEAD)
+    starts = {name: found.start() for name, code in CODES.items() if (found := head.first(code.banner))}
+    if starts:
+        return CODES[min(starts, key=starts.__getitem__)]
+    return next((code for code in CODES.values() if code.signature and head.first(code.signature)), None)
+
+
+def find_outputs(folder: Path) -> dict[Path, Code]:
+    """Outputs under their usual names or, failing that, any file with a code's banner."""
+    outputs: dict[Path, Code] = {}
+    for code in CODES.values():
+        for name in (name + suffix for name in code.outputs for suffix in ("", *OPENERS)):
+            if files := [file for file in sorted(folder.glob(name)) if file.is_file()]:
+                outputs |= dict.fromkeys(files, code)
+                break
+    if not outputs:
+        for file in filter(Path.is_file, sorted(folder.iterdir())):
+            with suppress(InputError):
+                if found := identify(file):
+                    outputs[file] = found
+    return outputs
+
+
+def _read_file(code: Code, path: Path) -> Result:
+    """Read the last run in the file, and credit it with the earlier runs that it continues."""
+    text = Text.load(path)
+    runs = text.sections(code.banner) or ([text] if code.signature and text.first(code.signature) else [])
+    if not runs:
+        said = text.whole.strip().rpartition("\n")[2][:200]
+        reason = f"{code.title} did not start: {path.name} " + (f"ends with {said!r}." if said else "is empty.")
+        return Result(code.name, path, "cut off", reason)
+    result = replace(code.read(runs[-1]), code=code.name)
+    if result.status == "cut off" and code.error and (message := runs[-1].setting(code.error, "")):
+        result = replace(result, reason=f"{code.title} stopped with an error: {message.rstrip('.')}.")
+    if result.status == "converged" and not result.numbers:
+        result = _warn(result, "The output does not tell which atoms were computed.")
+    if len(runs) > 1:
+        result = _warn(result, f"The file holds {len(runs)} runs; the last one was read.")
+    for earlier in map(code.read, runs[-2::-1]):
+        if not _same_geometry(earlier.atoms, result.initial_atoms):
+            break
+        hours = result.cpu_hours and result.cpu_hours + (earlier.cpu_hours or 0)
+        result = replace(result, initial_atoms=earlier.initial_atoms, cpu_hours=hours)
+    return result
+
+
+def _same_geometry(one: Atoms | None, other: Atoms | None, tolerance: float = 0.01) -> bool:
+    if one is None or other is None or not np.array_equal(one.numbers, other.numbers):
+        return False
+    if not np.allclose(one.cell.cellpar(), other.cell.cellpar(), atol=tolerance):
+        return False
+    shifts = one.get_scaled_positions(wrap=False) - other.get_scaled_positions(wrap=False)
+    return bool(np.abs((shifts - np.round(shifts) * one.pbc) @ one.cell.complete()).max() < tolerance)
+
+
+def _warn(result: Result, sentence: str) -> Result:
+    return replace(result, warnings=(*result.warnings, sentence))

@@ -1,0 +1,78 @@
+"""VASP: writing INCAR, POSCAR, KPOINTS and POTCAR."""
+
+import re
+
+from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.geometry import format_rows
+from mfnb.formats.codes.job import DEFAULT_SPACING, FLAGS, Job, without_comments, without_lines
+from mfnb.formats.codes.text import number, read_text
+from mfnb.formats.codes.vasp_outputs import read
+
+
+def structure(job: Job) -> str:
+    counts = " ".join(str(job.symbols.count(symbol)) for symbol in job.elements)
+    return (
+        f"{job.atoms.get_chemical_formula()}\n1.0\n{format_rows(job.atoms.cell[:])}\n{' '.join(job.elements)}\n"
+        f"{counts}\nDirect\n{format_rows(job.atoms.get_scaled_positions())}"
+    )
+
+
+def complete(job: Job) -> None:
+    job.refuse_fixed("INCAR", r"MAGMOM|LDAU[LUJ]|NELECT|NG[XYZ]F?|POMASS|VDW_(?:C6|R0|ALPHA)(?:AU)?")
+    incar = re.sub(r"[ \t]*;[ \t]*", "\n", without_comments(job.files["INCAR"], "#!"))
+    job.files["POSCAR"] = structure(job) + "\n"
+    valences = _write_potcar(job)
+    if "KPOINTS" in job.files:
+        lines = [*job.files["KPOINTS"].splitlines(), "", "", ""]
+        automatic, style = lines[1].split()[:1] == ["0"], lines[2].strip()[:1].upper()
+        if not (automatic and style == "A"):  # "Auto" gives a length, which suits every cell
+            job.require_own_mesh("KPOINTS", lines[3] if automatic else "", "{{ kmesh(0.05) }} under a line Gamma")
+    if job.gas_phase or not ("KPOINTS" in job.files or re.search(r"^\s*KSPACING\b", incar, FLAGS)):
+        job.files["KPOINTS"] = f"Gamma-centred mesh\n0\nGamma\n{job.kmesh(DEFAULT_SPACING)}\n"
+    if job.gas_phase:
+        # The box stays fixed, and IDIPOL removes the energy between the images' dipoles and charges.
+        incar = without_lines(incar, r"ISIF|I?DIPOL|KPAR|NKRED[XYZ]?") + "ISIF = 2\nIDIPOL = 4\nDIPOL = 0.5 0.5 0.5\n"
+        incar = re.sub(r"^\s*ISMEAR *= *-[45]", "ISMEAR = 0", incar, flags=FLAGS)  # tetrahedra need a mesh
+    if job.charge and not re.search(r"^\s*NELECT\b", incar, FLAGS):
+        if not valences:
+            job.refuse("POTCAR", "a charged molecule needs NELECT, which comes from the POTCAR. Add a POTCAR")
+        incar += f"NELECT = {sum(valences[symbol] for symbol in job.symbols) - job.charge:g}\n"
+    job.files["INCAR"] = incar
+
+
+def _write_potcar(job: Job) -> dict[str, float]:
+    """Put the template's potentials into the POSCAR's order, and return each element's valence."""
+    names = [name for name in job.copies if re.search(r"(^|/)POTCAR(?!\.spec)", name)]
+    if not names:
+        spec = read_text(job.copies["POTCAR.spec"]).split() if "POTCAR.spec" in job.copies else []
+        variants = {re.split(r"[^A-Za-z]", variant)[0]: variant for variant in spec}
+        job.files["POTCAR.spec"] = "".join(f"{variants.get(symbol, symbol)}\n" for symbol in job.elements)
+        return {}
+    texts = [read_text(job.copies.pop(name)) for name in names]
+    datasets = {part.strip("\n") + "\n End of Dataset\n" for t in texts for part in re.split(r" *End of Dataset.*", t)}
+    chosen = {}
+    for symbol in job.elements:
+        fitting = [dataset for dataset in datasets if re.search(rf"(?:VRHFIN *= *{symbol} *:)", dataset)]
+        if len(fitting) != 1:
+            job.refuse("POTCAR", f"there are {len(fitting)} potentials for {symbol}. Give exactly one")
+        chosen[symbol] = fitting[0]
+    job.files["POTCAR"] = "".join(chosen.values())
+    return {symbol: number(re.search(r"ZVAL *= *([\d.]+)", dataset)) for symbol, dataset in chosen.items()}
+
+
+CODE = Code(
+    name="vasp",
+    title="VASP",
+    command='(test -s POTCAR || (sed "s|.*|$VASP_PP_PATH/potpaw_PBE/&/POTCAR|" POTCAR.spec | xargs cat > POTCAR.part'
+    " && mv POTCAR.part POTCAR)) && vasp_std > vasp.log 2>&1",
+    read=read,
+    outputs=("OUTCAR", "vasprun.xml"),
+    banner=r" vasp\.\d.*\s+executed on|<modeling>(?=\s*<generator>)",
+    error=r"^ *\| +(.*(?:ERROR|[Ee]rror).*?) *\|$",
+    complete=complete,
+    inputs={"INCAR": ("INCAR*", "*.incar"), "KPOINTS": ("KPOINTS",)},
+    structure=structure,
+    leftovers=("CHG*", "CONTCAR*", "DOSCAR", "EIGENVAL", "IBZKPT", "OSZICAR", "PCDAT", "PROCAR", "REPORT", "STOPCAR",
+               "WAVECAR*", "XDATCAR", "vasp.log", "vasp*.h5"),
+    spin=r"^\s*ISPIN *= *2",
+)  # fmt: skip
