@@ -68,7 +68,7 @@ def void_network(spheres: Spheres) -> Network:
         )
         if _trace(spheres, near, draft):
             break
-        if near.count[0] >= 0:
+        if near.size[0] >= 0:
             room, near = 2 * room, surroundings(len(near.keys))
         elif len(near.keys) < MOST_SURROUNDING_SPHERES:
             near = surroundings(8 * len(near.keys))
@@ -86,12 +86,13 @@ def void_network(spheres: Spheres) -> Network:
 def _trace(spheres: Spheres, near: Surroundings, draft: _Draft) -> bool:
     """Follow every edge, starting again from any sphere that none has reached. False if room ran out."""
     balls, touched, counts = draft.balls, draft.touched, draft.counts
+    no_node = counts[NODES] - 1  # -1, but no constant, for which the callee would be compiled a second time
     for sphere in range(len(draft.reached)):
         if not draft.reached[sphere]:
             b, start = inflate(spheres, near, sphere << 3 * BITS, ANY_DIRECTION)
-            _climb(spheres, near, draft, np.int64(-1), sphere << 3 * BITS, b, start)
+            _climb(spheres, near, draft, no_node, sphere << 3 * BITS, b, start)
         while counts[WAITING] > 0:
-            if near.count[0] < 0 or counts[NODES] + 5 > len(balls):
+            if near.size[0] < 0 or counts[NODES] + 5 > len(balls):
                 return False
             counts[WAITING] -= 1
             node = draft.waiting[counts[WAITING]]
@@ -109,7 +110,7 @@ def _trace(spheres: Spheres, near: Surroundings, draft: _Draft) -> bool:
             if is_summit:
                 a, b = _outer_pair(spheres, touched[node, 0], touched[node, 1], touched[node, 2], start)
                 _climb(spheres, near, draft, node, a, b, start)
-    return near.count[0] >= 0
+    return near.size[0] >= 0
 
 
 @compiled
@@ -117,13 +118,13 @@ def _climb(spheres: Spheres, near: Surroundings, draft: _Draft, node: int, a: in
     """Roll a growing ball along two spheres and then three, and join `node`, unless it is -1, to where that ends."""
     no = node < -1  # a constant False would have the callees compiled a second time
     c, start, _, _ = roll(spheres, near, a, b, b, start, no)
-    if near.count[0] < 0:
+    if near.size[0] < 0:
         return
     outward = _away_from(spheres, a, start), _away_from(spheres, b, start), _away_from(spheres, c, start)
     if dot(outward[0], cross(outward[1], outward[2])) < 0:
         b, c = c, b
-    met, end, radius, _ = roll(spheres, near, a, b, c, start, no)
-    _record(spheres, draft, node, (b, a, c, met), end, radius, min(radius, draft.balls[node, 3]), no)
+    met, end, radius, width = roll(spheres, near, a, b, c, start, no)
+    _record(spheres, draft, node, (b, a, c, met), end, radius, width, no)
 
 
 @compiled

@@ -20,6 +20,7 @@ SUMMIT = 1 << 62  # in place of a key: the ball met no sphere before it began to
 MARGIN = 1.5  # Å around a ball in which spheres are gathered, so that the next roll seldom needs more
 FAR = 1e-9  # 1 / Å: a nearness below this is a ball at or beyond infinity
 
+Ball = tuple[Vector, float]  # centre and radius
 Nearness = tuple[Vector, float]  # t = slope·u + offset
 Circle = tuple[Vector, Vector, Vector]  # u = centre + first * cos(angle) + second * sin(angle)
 
@@ -30,7 +31,7 @@ class Surroundings(NamedTuple):
     found: Floats  # (5, room) centre, radius, and a row for scratch
     keys: Ints  # (room,)
     ball: Floats  # (4,) centre and radius
-    count: Ints  # (1,) how many were found: -1 for good, once there was too little room
+    size: Ints  # (1,) how many were found: -1 for good, once there was too little room
 
 
 def surroundings(room: int) -> Surroundings:
@@ -53,7 +54,7 @@ def inflate(spheres: Spheres, near: Surroundings, a: int, direction: Vector) -> 
     met, nearest, reach = a, FAR, MARGIN
     # Each of these balls holds the one before it.
     while met == a and _surround(spheres, near, plus(origin, own_radius + reach, direction), reach):
-        for e in range(near.count[0]):
+        for e in range(near.size[0]):
             if near.keys[e] != a:
                 centre, radius = locate(spheres, near.keys[e])
                 slope, offset = nearness(origin, own_radius, centre, radius)
@@ -92,19 +93,29 @@ def roll(
     if not _covers(near, start, start_radius) or near.ball[3] > start_radius + 3 * MARGIN:
         _surround(spheres, near, start, max(start_radius, 0.0) + MARGIN)
     end, end_radius = start, start_radius
-    while near.count[0] >= 0:
+    while near.size[0] >= 0:
         _meeting_angles(near, origin, own_radius, circle, t)
-        for e in range(near.count[0]):
+        for e in range(near.size[0]):
             if near.found[4, e] > stop and near.keys[e] != a and near.keys[e] != b and near.keys[e] != c:
                 met, stop = near.keys[e], near.found[4, e]
         cosine, sine = (stop * stop - 1) / (stop * stop + 1), 2 * stop / (stop * stop + 1)
         distance = 1 / max(t[0] + t[1] * cosine + t[2] * sine, FAR)
         end = plus(origin, distance, plus(plus(circle[0], cosine, circle[1]), sine, circle[2]))
         end_radius = distance - own_radius
-        if _covers(near, end, end_radius) or not math.isfinite(end[0]):
+        # The path is a conic. A short one lies in the triangle of its ends and the point where their tangents cross.
+        middle, reach = origin, own_radius + 2 * max(start_radius, end_radius)
+        at_corner = t[0] + t[1] + t[2] / stop
+        if stop > 0 and at_corner > 0:
+            corner = plus(origin, 1 / at_corner, plus(plus(circle[0], 1.0, circle[1]), 1 / stop, circle[2]))
+            hull = _enclosing(
+                _enclosing((start, start_radius), (end, end_radius)), (corner, 1 / at_corner - own_radius)
+            )
+            if hull[1] < reach:
+                middle, reach = hull
+        if _covers(near, middle, reach) or not math.isfinite(end[0]):
             break
-        if end_radius < 2 * near.ball[3]:
-            _surround(spheres, near, end, max(end_radius, 0.0) + MARGIN)
+        if reach < 2 * near.ball[3]:
+            _surround(spheres, near, middle, max(reach, 0.0) + MARGIN)
         else:
             _surround(spheres, near, (near.ball[0], near.ball[1], near.ball[2]), 2 * near.ball[3])
     least = 1 / (t[0] + swing) - own_radius if narrowest > stop else min(start_radius, end_radius)
@@ -124,7 +135,7 @@ def _circle(normal: Vector, height: float, start: Vector) -> Circle:
 def _meeting_angles(near: Surroundings, origin: Vector, own_radius: float, circle: Circle, t: Vector) -> None:
     """Put in the scratch row the cotangent at which the ball first meets each sphere, or NaN if it never does."""
     found = near.found
-    for e in range(near.count[0]):
+    for e in range(near.size[0]):
         c = found[0, e] - origin[0], found[1, e] - origin[1], found[2, e] - origin[2]
         s = found[3, e] - own_radius
         q = (dot(c, c) - s * s) / 2
@@ -140,6 +151,16 @@ def _meeting_angles(near: Surroundings, origin: Vector, own_radius: float, circl
 
 
 @compiled
+def _enclosing(a: Ball, b: Ball) -> Ball:
+    """The smallest ball that holds two others."""
+    join = plus(b[0], -1.0, a[0])
+    if length(join) <= abs(a[1] - b[1]):
+        return a if a[1] > b[1] else b
+    radius = (length(join) + a[1] + b[1]) / 2
+    return plus(a[0], (radius - a[1]) / length(join), join), radius
+
+
+@compiled
 def _covers(near: Surroundings, centre: Vector, radius: float) -> bool:
     """Whether every sphere that could enter this ball is among the surroundings."""
     return length(plus(centre, -1.0, (near.ball[0], near.ball[1], near.ball[2]))) + radius <= near.ball[3]
@@ -148,7 +169,7 @@ def _covers(near: Surroundings, centre: Vector, radius: float) -> bool:
 @compiled
 def _surround(spheres: Spheres, near: Surroundings, centre: Vector, reach: float) -> bool:
     """Gather the spheres that enter a ball, and tell whether there was room."""
-    if near.count[0] >= 0:
+    if near.size[0] >= 0:
         near.ball[0], near.ball[1], near.ball[2], near.ball[3] = centre[0], centre[1], centre[2], reach
-        near.count[0] = gather(spheres, centre, reach, near.found, near.keys)
-    return near.count[0] >= 0
+        near.size[0] = gather(spheres, centre, reach, near.found, near.keys)
+    return near.size[0] >= 0

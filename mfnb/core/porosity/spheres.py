@@ -15,6 +15,7 @@ from mfnb.core.porosity.grids import cell_heights
 from mfnb.core.porosity.vectors import Vector, dot, length
 
 BITS = 13  # of a key, for each component of the translation
+FARTHEST_CELL = 2000  # so that the difference of two translations fits in a key
 JITTER = 1e-4  # Å: breaks the ties of a symmetric crystal, in which more than four spheres touch one ball
 STRAIN = 2e-5  # does the same for images of one sphere
 HIDDEN = 0.01  # Å: a sphere that sticks out of another by less than this is dropped
@@ -113,6 +114,8 @@ def gather(spheres: Spheres, centre: Vector, reach: float, found: Floats, keys: 
     low_a, high_a = _bin_range(to_bins[0], centre, reach + largest_radius)
     low_b, high_b = _bin_range(to_bins[1], centre, reach + largest_radius)
     low_c, high_c = _bin_range(to_bins[2], centre, reach + largest_radius)
+    if max(max(-low_a, high_a) // na, max(-low_b, high_b) // nb, max(-low_c, high_c) // nc) > FARTHEST_CELL:
+        return -1
     first_v, first_j = divmod(low_b, nb)
     first_w, last_w = low_c // nc, high_c // nc
     u, i = divmod(low_a, na)

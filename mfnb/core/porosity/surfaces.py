@@ -1,5 +1,7 @@
 """Surface areas and volumes, by rays from each sphere to the boundary of the space that is nearest to it."""
 
+from functools import cache
+
 import numpy as np
 
 from mfnb.core.arrays import Bools, Floats, Ints
@@ -9,16 +11,15 @@ from mfnb.core.porosity.rolling import SUMMIT, nearness
 from mfnb.core.porosity.spheres import BITS, Spheres, displacement, locate, sphere_of, translation_of
 from mfnb.core.porosity.vectors import plus
 
-RAYS = 512  # from each sphere
+RAYS = 512, 1024, 2048, 4096  # from each sphere: the fewest that give the cell LEAST_RAYS in all
+LEAST_RAYS = 2**16
 
 
+@cache
 def _spiral(count: int) -> Floats:
     """Evenly spread unit vectors (3, count)."""
     z, angle = 1 - (2 * np.arange(count) + 1) / count, np.pi * (3 - np.sqrt(5)) * np.arange(count)
     return np.array([np.sqrt(1 - z**2) * np.cos(angle), np.sqrt(1 - z**2) * np.sin(angle), z], np.float32)
-
-
-DIRECTIONS = _spiral(RAYS)
 
 
 def areas_and_fractions(spheres: Spheres, network: Network, probes: Floats, in_channel: Bools) -> tuple[Floats, Floats]:
@@ -28,15 +29,16 @@ def areas_and_fractions(spheres: Spheres, network: Network, probes: Floats, in_c
     outside. Both results are (probes, 2): enclosed, then accessible.
     """
     count = len(spheres.table)
+    rays = next((rays for rays in RAYS if rays * count >= LEAST_RAYS), RAYS[-1])
     starts, corners = np.zeros(count + 2, np.int64), np.empty(network.touched.size, np.int64)
     most = _corners_by_sphere(network.touched, starts, corners)
     areas, volumes = np.zeros((2, len(probes), 2))
-    keys, balls, ends = np.empty(3 * most, np.int64), np.empty((most, 4)), np.empty(RAYS, np.float32)
+    keys, balls, ends = np.empty(3 * most, np.int64), np.empty((most, 4)), np.empty(rays, np.float32)
     total = _integrate(
-        spheres, network, starts, corners, probes, in_channel, DIRECTIONS, keys, balls, ends, areas, volumes
+        spheres, network, starts, corners, probes, in_channel, _spiral(rays), keys, balls, ends, areas, volumes
     )
     # The rays' own total stands in for the cell's volume, which cancels most of their error in a wide pore.
-    return areas * 4 * np.pi / RAYS, volumes / total
+    return areas * 4 * np.pi / rays, volumes / total
 
 
 @compiled
@@ -77,7 +79,7 @@ def _integrate(
     for s in range(len(spheres.table)):
         own = corners[starts[s] : starts[s + 1]]
         _cast_rays(spheres, network, s, own, directions, keys, balls, ends)
-        total += _beyond(ends, np.float32(0))[1]
+        total += float(_beyond(ends, np.float32(0))[1])
         for p in range(len(probes)):
             enclosed = accessible = False
             for n in range(len(own)):
