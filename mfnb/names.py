@@ -1,5 +1,6 @@
 """Find what a user meant by a name, and quote names in messages."""
 
+import re
 from collections.abc import Iterable
 
 from mfnb.errors import InputError
@@ -25,3 +26,23 @@ def find_name(wanted: str, names: Iterable[str], kind: str) -> str:
     if len(alike) != 1:
         raise InputError(f"There is no {kind} '{wanted}'. Choose from {listed(names, 40) or 'none'}.")
     return alike[0]
+
+
+def safe_name(name: str, most: int = 60) -> str:
+    """Users' text as part of a file name that no shell or file system takes for anything else."""
+    return re.sub(r"^[.-]|[^A-Za-z0-9_.+-]", "_", name)[:most]
+
+
+def with_unit(name: str, unit: str) -> str:
+    """Such as "density (g/cm³)"."""
+    return f"{name} ({unit})" if unit else name
+
+
+def chance_text(chance: float) -> str:
+    """A probability as a percentage that is 0 or 100 only if it is exactly so."""
+    return "<1%" if 0 < chance < 0.005 else ">99%" if 0.995 <= chance < 1 else f"{chance:.0%}"
+
+
+def amount(number: float) -> str:
+    """A cost or a count, to three digits or to the unit."""
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

@@ -115,6 +115,7 @@ class Level:
         thread_map(fill, blocks(len(rows), _BLOCK), "Predicting")
         return mean, variance
 
+    @serial_blas()
     def moments(self, rows: Ints) -> tuple[Floats, Floats]:
         """Mean and variance at rows whose exact value is not known."""
         white, trend = self._whitened(rows)

@@ -9,7 +9,7 @@ from scipy.linalg import cholesky
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.jit import compiled
 from mfnb.core.threads import blocks, thread_map
-from mfnb.core.vector_math import cosine_of_turns
+from mfnb.core.vector_math import cosine_of_turns, precise_decay
 
 EXACT_DRAWS = 1500  # up to this many crystals, prior draws use a Cholesky factor; beyond, random features
 FOURIER_FEATURES = 1024
@@ -49,10 +49,7 @@ class Term:
 
     def profile(self, squares: Floats) -> Floats:
         """The correlation at these squared distances."""
-        if self.shape == "gaussian":
-            return np.exp(-0.5 * np.minimum(squares, 200))
-        distances = np.sqrt(3 * squares)
-        return np.asarray((1 + distances) * np.exp(-distances))
+        return _profile(squares.ravel(), self.shape == "matern").reshape(squares.shape)
 
     def steepness(self, squares: Floats, correlation: Floats) -> Floats:
         """-2 times the derivative of `profile`, given its values."""
@@ -148,6 +145,19 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
     squares = a @ b.T
     _products_to_squares(squares, np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b))
     return squares
+
+
+@compiled
+def _profile(squares: Floats, matern: bool) -> Floats:
+    result = np.empty_like(squares)
+    if matern:
+        for i in range(len(squares)):
+            distance = np.sqrt(3 * squares[i])
+            result[i] = (1 + distance) * precise_decay(distance)
+    else:
+        for i in range(len(squares)):
+            result[i] = precise_decay(0.5 * squares[i])
+    return result
 
 
 @compiled

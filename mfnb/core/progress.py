@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Listener = Callable[[str, int, int], None]
@@ -39,3 +39,29 @@ def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
     for done, item in enumerate(items, 1):
         yield item
         report(label, done, total)
+
+
+class Bars:
+    """A listener that draws a bar for work that lasts over a second, in a notebook or on a terminal."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        if self._bar is not None and self._bar.desc != label:
+            self._bar.close()
+            self._bar = None
+        if self._bar is None:
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(desc=label, total=total, delay=1, leave=False, disable=None, unit="")
+        self._bar.total = total
+        self._bar.update(done - self._bar.n)
+        if done >= total:
+            self._bar.close()
+            self._bar = None
+
+
+def with_bars() -> AbstractContextManager[None]:
+    """Draw bars, unless something already listens."""
+    return listening(_listener.get() or Bars())

@@ -1,4 +1,4 @@
-"""Single-precision functions that, unlike the C library's, let a compiled loop run in vector registers."""
+"""Functions that, unlike the C library's, let a compiled loop run in vector registers."""
 
 from typing import Any
 
@@ -13,18 +13,31 @@ f32 = np.float32
 
 
 @intrinsic
-def _power_of_two(_context: Any, _whole: Any) -> Any:
-    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        integer = ir.IntType(32)
-        biased = builder.add(builder.fptosi(arguments[0], integer), integer(127))
-        return builder.bitcast(builder.shl(biased, integer(23)), ir.FloatType())
+def _power_of_two(_context: Any, whole: Any) -> Any:
+    bias, mantissa = (127, 23) if whole.bitwidth == 32 else (1023, 52)
 
-    return types.float32(types.float32), build
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        small, full = ir.IntType(32), ir.IntType(whole.bitwidth)
+        biased = builder.zext(builder.add(builder.fptosi(arguments[0], small), small(bias)), full)
+        return builder.bitcast(builder.shl(biased, full(mantissa)), arguments[0].type)
+
+    return whole(whole), build
+
+
+@inlined
+def precise_decay(x: float) -> float:
+    """exp(-x) for x >= 0 in double precision. It stops falling at x = 100."""
+    power = (x if x < 100.0 else 100.0) * -1.4426950408889634
+    whole = np.rint(power)
+    t, series = (power - whole) * 0.6931471805599453, 1.0
+    for k in range(12, 0, -1):
+        series = 1.0 + series * t * (1.0 / k)
+    return series * _power_of_two(whole)  # type: ignore[call-arg]
 
 
 @inlined
 def decay(x: Any) -> Any:
-    """exp(-x) for x >= 0, to 2e-7 of its peak. It stops falling at x = 25, short of slow subnormal numbers."""
+    """exp(-x) for x >= 0 in single precision. It stops falling at x = 25, short of slow subnormal numbers."""
     power = (x if x < f32(25) else f32(25)) * f32(-1.4426950408889634)
     whole = np.rint(power)
     t = (power - whole) * f32(0.6931471805599453)

@@ -10,6 +10,7 @@ SYMBOLS: list[str] = chemical_symbols
 MASSES = np.asarray(atomic_masses)
 DEUTERIUM_MASS = 2.014102
 COVALENT_RADII = np.asarray(covalent_radii)
+CONTACT_RADII = np.where(np.arange(len(COVALENT_RADII)) == 1, 1.1, COVALENT_RADII + 0.87)  # near van der Waals
 
 # Atoms bond when closer than the sum of their reach (Å). Alkali metals are free ions, so their salts stay molecular.
 BOND_REACH = COVALENT_RADII + 0.2

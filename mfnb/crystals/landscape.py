@@ -161,6 +161,15 @@ class Landscape:
         """A hash of every geometry, in order."""
         return fingerprint(self.crystals)
 
+    def column_sources(self) -> pd.DataFrame:
+        """For each of the files' columns: how many values it has, the first, its stated unit and where it came from."""
+        rows = []
+        for name, values in self.columns.items():
+            source, unit = self.origins.get(name, Origin(""))
+            first = next(iter(values.dropna()), "")
+            rows.append((name, int(values.count()), f"{first:.10g}" if isinstance(first, float) else str(first)[:24], unit, source))
+        return pd.DataFrame(rows, columns=["column", "values", "first", "stated unit", "source"])
+
     def summary(self) -> str:
         """What was read, joined and rejected, in a few lines."""
         lines = [f"{len(self):,} crystals" + ("" if self.crystals else " in a table without structures")]

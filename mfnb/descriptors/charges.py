@@ -19,9 +19,8 @@ ELECTRONEGATIVITY = _table(
     {1: 2.2, 5: 2.04, 6: 2.55, 7: 3.04, 8: 3.44, 9: 3.98, 14: 1.9, 15: 2.19, 16: 2.58, 17: 3.16, 34: 2.55}
     | {35: 2.96, 53: 2.66},
 )
-# Typical of atoms in molecules, in Å³ and Å. They only shape the prior.
+# Typical of atoms in molecules, in Å³. They only shape the prior.
 POLARISABILITY = _table(2.5, {1: 0.4, 3: 0.1, 6: 1.3, 7: 1.07, 8: 0.84, 9: 0.45, 11: 0.2, 19: 0.8, 35: 3.5, 53: 5.5})
-CONTACT_RADII = np.where(np.arange(len(COVALENT_RADII)) == 1, 1.1, COVALENT_RADII + 0.87)
 
 _TRANSFER = 0.32  # electrons per single bond and unit of electronegativity
 _HALOGENS = (9, 17, 35, 53)

@@ -14,10 +14,11 @@ from mfnb.core.kernels import squared_distances
 from mfnb.core.neighbours import neighbour_list
 from mfnb.core.symmetry_functions import Basis, symmetry_functions
 from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.elements import CONTACT_RADII
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors.atom_types import AtomTypes, sample_rows
 from mfnb.descriptors.cache import Arrays, cached
-from mfnb.descriptors.charges import CONTACT_RADII, POLARISABILITY, rough_charges
+from mfnb.descriptors.charges import POLARISABILITY, rough_charges
 from mfnb.descriptors.reduction import describe_reduced
 from mfnb.descriptors.symmetry_functions import SymmetryFunctions, landscape_types
 

@@ -30,6 +30,11 @@ def pore_table(landscape: Landscape) -> pd.DataFrame:
     return pd.DataFrame(rows.astype(float), landscape.ids, list(PORE_FEATURES))
 
 
+def share_with_channels(landscape: Landscape) -> float:
+    """The share of the crystals through which a sphere as wide as a hydrogen molecule can pass."""
+    return float((pore_table(landscape)["largest free sphere (Å)"] >= 2.8).mean())
+
+
 def symmetry_function_components(landscape: Landscape) -> Floats:
     """Class-averaged symmetry functions, reduced to the principal components that hold 99 % of their variance."""
 
@@ -84,6 +89,12 @@ def standardised(features: Floats) -> Floats:
     filled = np.column_stack([frame.fillna(frame.median()), frame.isna().any(axis=1)])
     varying = filled[:, np.ptp(filled, axis=0) > 1e-12 * np.abs(filled).max(axis=0)]
     return np.ascontiguousarray((varying - varying.mean(axis=0)) / varying.std(axis=0))
+
+
+def by_range(features: Floats) -> Floats:
+    """Standardised columns scaled to one range and a mean variance of 1, so that a rare trait is no vast distance."""
+    scaled = features / np.ptp(features, axis=0)
+    return np.asarray(scaled / np.sqrt(scaled.var(axis=0).mean()))
 
 
 def leading_components(features: Floats) -> Floats:

@@ -1,1 +1,20 @@
-"""Matplotlib figures, shared by the panels and the report."""
+"""Matplotlib figures, shared by the panels and the report. Each drawing function takes the axes first."""
+
+from mfnb.plots.maps import landscape_map
+from mfnb.plots.predictions import calibration, error_grid, learning, parity
+from mfnb.plots.rankings import kendall_distributions, rank_distributions, rank_movement, search_progress
+from mfnb.plots.style import make_figure, save_figure
+
+__all__ = [
+    "calibration",
+    "error_grid",
+    "kendall_distributions",
+    "landscape_map",
+    "learning",
+    "make_figure",
+    "parity",
+    "rank_distributions",
+    "rank_movement",
+    "save_figure",
+    "search_progress",
+]

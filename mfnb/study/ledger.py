@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -37,6 +38,15 @@ class Ledger:
         cls, path: str | PathLike[str] | None, landscape: Landscape, properties: Iterable[Property], seed: int = 0
     ) -> Self:
         """Start a study in a new file, or in memory if `path` is None. Never overwrites."""
+        with cls.creating(path, landscape, properties, seed) as study:
+            return study
+
+    @classmethod
+    @contextmanager
+    def creating(
+        cls, path: str | PathLike[str] | None, landscape: Landscape, properties: Iterable[Property], seed: int = 0
+    ) -> Iterator[Self]:
+        """`create` as a block: if the block fails, no file is left."""
         with Store.creating(None if path is None else Path(path).expanduser().absolute()) as store:
             store.set_setting("seed", require_count(seed, "The seed", 0))
             store.set_landscape(landscape)
@@ -45,7 +55,7 @@ class Ledger:
                 if item.name in study.properties:
                     raise InputError(f"Two properties are called '{item.name}'. Rename one.")
                 study.set_property(item)
-        return study
+            yield study
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> Self:
@@ -324,6 +334,7 @@ class Ledger:
 
     def jobs(self, state: str | None = None) -> pd.DataFrame:
         """Calculations without a value, as a batch with the further columns state, reason and folder."""
+        state = state and find_name(state, ("pending", "failed", "dropped"), "state")
         properties, jobs = self.properties, [job for job in self.store.jobs() if state in (None, job.state)]
         frame = pd.DataFrame(jobs, columns=Job._fields)
         frame["cost"] = np.array([properties[job.property].levels[job.level] for job in jobs], float)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from mfnb.core.scores import straight_line
 from mfnb.study import recipes
 from mfnb.study.property import Property
 from mfnb.study.recipes import Descriptor
+from mfnb.units import stated_unit
 
 Posterior = Level | Known
 _SHRINKAGE = 0.25  # each level is expected to add this share of the variance that the one below added
@@ -31,6 +32,7 @@ class Model:
     barred: dict[str, Bools]
     describe: Callable[[], Descriptor]
     fits: dict[tuple[str, ...], tuple[Any, Posterior]]
+    unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
 
     @cached_property
     def descriptor(self) -> Descriptor:
@@ -56,11 +58,16 @@ class Model:
             for place, (level, cost) in enumerate(self.property.levels.items())
             if self.computed[level].all() or (cost == 0 and level in self.observed and level != self.property.top)
         ]
-        return levels[max(given, default=-1) + 1 :]
+        return [name for name in levels[max(given, default=-1) + 1 :] if name not in self.unused or name == levels[-1]]
 
     def available(self, level: str) -> Bools:
         """(crystals,) whether a calculation at this level may be asked for."""
         return ~(self.computed[level] | self.pending[level] | self.barred[level])
+
+    def floor(self, level: str) -> float:
+        """Zero for a quantity such as an area, which is seen to stop there; else minus infinity."""
+        values = self.data[level].values
+        return 0.0 if values.min(initial=0) == 0 and np.count_nonzero(values == 0) > 1 and not stated_unit(self.property.unit) else -np.inf
 
     def chain(self, level: str, planning: bool = False) -> tuple[str, ...]:
         """The levels up to this one that have values or, when `planning`, may get some."""
@@ -89,7 +96,9 @@ class Model:
     def recipe(self, chain: tuple[str, ...], has_values: bool) -> Recipe:
         """The priors of the last level of a chain. The published priors say nothing without values."""
         model = self.property.model if has_values else "default"
-        return recipes.recipe(self.descriptor, model, self._expected_variance(chain))
+        recipe = recipes.recipe(self.descriptor, model, self._expected_variance(chain))
+        # With no level below, an extreme value is more likely the find that a search is after than a mistake.
+        return recipe if len(chain) > 1 else replace(recipe, outlier_threshold=np.inf)
 
     def _expected_variance(self, chain: tuple[str, ...]) -> float:
         """What the last level is expected to add, as a share of the variance of the level below."""

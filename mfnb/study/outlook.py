@@ -13,11 +13,12 @@ from mfnb.core import ranks, scores
 from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.kernels import EXACT_DRAWS
 from mfnb.errors import InputError
+from mfnb.names import chance_text
 from mfnb.study.model import Model, Posterior
 
 DRAWS = 2000
 SCALING_SEEDS = 20  # the published search scales each objective by its first values
-_HOPELESS = 1e-7
+_NEGLIGIBLE = 2e-3
 _MOST_CONTENDERS = EXACT_DRAWS - 300
 
 
@@ -86,9 +87,10 @@ class _Objective:
             return np.asarray(self.factor**2 * explained / (doubt + 1e-300))
         return np.asarray(0.5 * explained / (self.posterior.variance[rows] + 1e-300))  # it only decides a limit
 
-    def draws(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
-        """(rows, count) losses, infinite where the limit is broken."""
-        values = self.posterior.deviations(rows, count, rng)
+    def draws(self, rows: Ints, count: int, rng: np.random.Generator, mirrored: bool) -> Floats:
+        """(rows, count) losses, infinite where the limit is broken. `mirrored` draws come in opposite pairs."""
+        values = self.posterior.deviations(rows, count // 2 if mirrored else count, rng)
+        values = np.hstack([values, -values]) if mirrored else values
         values += (self.posterior.mean[rows, None] - self.best).astype(np.float32)
         low, high = (np.float32(bound - self.best) for bound in self.interval)
         broken = (values < low) | (values > high)
@@ -160,9 +162,9 @@ class Outlook:
             standing = np.minimum(standing, ((self._losses[:, leader, None] - self._losses) / sd).max(axis=0))
         return np.asarray(scores.chance_below(standing, np.ones(1), self.dof) * self.feasibility)
 
-    def draws(self, rows: Ints, count: int) -> Floats:
+    def draws(self, rows: Ints, count: int, mirrored: bool = False) -> Floats:
         """(scored objectives, rows, count) joint draws of the losses, infinite where a limit is broken."""
-        parts = [(item.factor, item.draws(rows, count, self.rng)) for item in self.objectives.values()]
+        parts = [(item.factor, item.draws(rows, count, self.rng, mirrored)) for item in self.objectives.values()]
         scored = np.array([part for factor, part in parts if factor])
         for factor, part in parts:
             if not factor:
@@ -175,9 +177,11 @@ class Outlook:
         goal, leaders = self.goal, self.leaders
         rough = self._rough_chance(self.loss[self._bar], self.variance[self._bar])
         first = np.concatenate([leaders, goal.rivals if goal.rivals is not None else leaders[:0]])
-        likeliest = np.argsort(-rough, kind="stable")[: min(np.count_nonzero(rough > _HOPELESS), _MOST_CONTENDERS)]
+        likeliest = np.argsort(-rough, kind="stable")
+        beyond = np.cumsum(rough[likeliest[::-1]])  # the chance held by each tail of the list
+        likeliest = likeliest[: min(np.count_nonzero(beyond > _NEGLIGIBLE * beyond[-1]), _MOST_CONTENDERS)]
         rows = pd.unique(np.concatenate([first, likeliest]))
-        draws, bar_variance = self.draws(rows, DRAWS), 0.0
+        draws, bar_variance = self.draws(rows, DRAWS, mirrored=True), 0.0
         totals, expected = draws.sum(axis=0), np.arange(len(rows))[:, None] < len(leaders)
         if goal.pareto:
             winners = ranks.pareto_fronts(draws)
@@ -220,9 +224,15 @@ class Outlook:
         """(crystals,) whether every property is known at its top level."""
         return np.all([model.computed[model.property.top] for model in self.models.values()], axis=0)
 
+    @property
+    def leaders_computed(self) -> bool:
+        """Whether the leaders, and the crystals to beat, have all their top-level values."""
+        rivals = self.leaders[:0] if self.goal.rivals is None else self.goal.rivals
+        return bool(self.computed[self.leaders].all() and self.computed[rivals].all())
+
     def settled(self, confidence: float = 0.95) -> bool:
         """The signal to stop: the leaders are computed, and they are the true ones with at least this probability."""
-        return bool(self.computed[self.leaders].all()) and self.confidence >= confidence
+        return self.leaders_computed and self.confidence >= confidence
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -232,7 +242,8 @@ class Outlook:
         """
         columns = {}
         for name, objective in self.objectives.items():
-            columns |= {name: objective.posterior.mean, f"{name} sd": np.sqrt(objective.posterior.variance)}
+            floor = self.models[name].floor(self.models[name].property.top)
+            columns |= {name: np.maximum(objective.posterior.mean, floor), f"{name} sd": np.sqrt(objective.posterior.variance)}
         leader = np.isin(np.arange(len(self.ids)), self.leaders)
         score = sum(self.goal.weights.values()) - self.loss
         columns |= {"score": score, "chance": self.chance, "leader": leader, "computed": self.computed}
@@ -248,4 +259,4 @@ class Outlook:
             claim = "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
         lacking = np.count_nonzero(~self.computed[self.leaders])
         advice = "You can stop." if self.settled() else f"{lacking} of the leaders still lack a top-level value." * bool(lacking)
-        return f"The chance that {claim} is {self.confidence:.0%}. {advice}".strip()
+        return f"The chance that {claim} is {chance_text(self.confidence)}. {advice}".strip()

@@ -16,9 +16,9 @@ from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks
 from mfnb.crystals.landscape import Landscape, as_numbers
 from mfnb.errors import InputError, require_count
-from mfnb.names import listed
+from mfnb.names import chance_text, listed
 from mfnb.study.model import Model
-from mfnb.study.validation import Validation, cross_validate
+from mfnb.study.validation import Validation, cross_validate, learning_curve
 
 DRAWS = 4000
 _HOPELESS = 1e-6  # crystals less likely than this to pass the leaders are left out of the draws
@@ -39,7 +39,7 @@ class Ranking:
 
     def __str__(self) -> str:
         which = "the leader is the true best" if self.top == 1 else f"the leading {self.top} are the true top {self.top}"
-        return f"The chance that {which} is {self.confidence:.0%}."
+        return f"The chance that {which} is {chance_text(self.confidence)}."
 
 
 class Prediction:
@@ -56,17 +56,23 @@ class Prediction:
         """Indexed by id: mean, sd, lower and upper (95 %), and whether the value is computed."""
         width = scores.half_width(self._sd, self.posterior.dof)
         columns = {"mean": self._mean, "sd": self._sd, "lower": self._mean - width, "upper": self._mean + width}
+        columns = {name: np.maximum(values, self.model.floor(self.level)) for name, values in columns.items()}
         return pd.DataFrame(columns | {"computed": self.model.computed[self.level]}, self.landscape.ids)
 
     @property
     def label(self) -> str:
         """Such as "pbe energy (kJ/mol)"."""
-        return ("relative " if self.relative else "") + f"{self.level} {self.name}" + (f" ({self.unit})" * bool(self.unit))
+        return self.model.property.label(self.level, self.relative)
 
     @cached_property
     def validation(self) -> Validation:
         """The cross-validated error and coverage, beside those of a straight line."""
         return cross_validate(self.model, self.level, self.landscape.ids)
+
+    @cached_property
+    def learning_curve(self) -> pd.DataFrame:
+        """The errors (mae, line_mae) of fits to random parts of the recorded values, on the rest, by their count."""
+        return learning_curve(self.model, self.level, np.random.default_rng(self.seed))
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
@@ -105,7 +111,7 @@ class Prediction:
         """(n, crystals) joint draws through every level, for `ids` or for all crystals in the table's order."""
         rows = np.arange(len(self.landscape)) if ids is None else self.landscape.rows(ids)
         parts = self._deviations(rows, require_count(n, "n"), np.random.default_rng(self.seed if rng is None else rng))
-        return np.asarray(self._mean[rows] + np.hstack(list(parts)).T)
+        return np.maximum(self._mean[rows] + np.hstack(list(parts)).T, self.model.floor(self.level))
 
     def _deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         for part in blocks(count, max(_CELLS // max(len(rows), 1), 1)):

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from mfnb.errors import InputError
-from mfnb.names import find_name
+from mfnb.names import find_name, with_unit
 
 MODELS = ("default", "paper", "mo-pdts")
 DESCRIPTORS = ("chemistry", "pores", "symmetry-functions", "jarvis")
@@ -73,6 +73,10 @@ class Property:
     def level(self, name: str) -> str:
         """The level meant by `name`, or `InputError`."""
         return find_name(name, self.levels, f"'{self.name}' level")
+
+    def label(self, level: str, relative: bool = False) -> str:
+        """Such as "pbe energy (kJ/mol)"."""
+        return with_unit(f"{'relative ' * relative}{level} {self.name}", self.unit)
 
     def to_json(self) -> dict[str, Any]:
         """Arguments that rebuild the property."""

@@ -32,7 +32,7 @@ CHEMISTRY_SHARES = {
     "induction": 0.04,
 }
 CHEMISTRY_NOISE = LogNormal(0.2, 2.5)
-TABLE_NOISE = LogNormal(0.05, 2.0)
+TABLE_NOISE = LogNormal(0.15, 2.0)
 SHARE_SPREAD = 1.5
 _MOST_LENGTHS = 64  # with more features than this, one length scale serves all
 
@@ -68,6 +68,7 @@ def describe(landscape: Landscape, item: Property, stored: Floats | None) -> Des
         features = features / (np.sqrt(features.var(axis=0).mean()) if features.size else 1)
     else:
         features = choices.standardised(features)
+        features = choices.by_range(features) if item.model == "default" and features.size else features
     if not features.size:
         return Descriptor((), LogNormal(1.0, 0.5), features, "")
     title = "descriptor columns" if isinstance(choice, tuple) or stored is not None else "structures"
@@ -127,6 +128,6 @@ def _table_terms(features: Floats, model: str) -> tuple[Term, ...]:
         return (Term("distance", features, "matern", LogNormal(1.0, np.inf), LogNormal(radius, np.inf), True),)
     per_feature = features.shape[1] <= _MOST_LENGTHS
     return (
-        Term("distance", features, "matern", LogNormal(1.0, 1.0), LogNormal(1.5 * radius, 1.0), per_feature),
+        Term("distance", features, "matern", LogNormal(1.0, 1.0), LogNormal(radius, 1.0), per_feature),
         Term("trend", features / radius, "linear", LogNormal(0.3, SHARE_SPREAD)),
     )

@@ -15,7 +15,9 @@ from mfnb.study.model import Model
 from mfnb.study.outlook import Goal, Outlook
 
 METHODS = ("chance", "thompson", "greedy", "random")
-_SHORTLIST = 4000
+_SHORTLIST = 200
+_NESTING = 1.15  # a cheap value that adds little cost is worth having first, since nested values teach more
+_MOST_REACH = 30
 _PATIENCE = 0.5  # a top-level job waits for a later batch if its index is under this share of the best one's
 
 
@@ -98,7 +100,7 @@ def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
     chance = outlook.chance.copy()
     if outlook.goal.rivals is not None:
         chance[outlook.goal.rivals] = 1.0
-    rows = rows[np.lexsort((outlook.loss[rows], -chance[rows]))[: max(_SHORTLIST, count)]]
+    rows = rows[np.lexsort((outlook.loss[rows], -chance[rows]))[: _SHORTLIST + 2 * count]]
     chance, models = chance[rows], outlook.models
     lacks = {name: ~model.computed[model.property.top][rows] for name, model in models.items()}
     final_cost = sum(lacks[name] * model.property.levels[model.property.top] for name, model in models.items()) + 1e-12
@@ -108,9 +110,8 @@ def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
         levels[name], best = np.full(len(rows), model.property.top, object), direct.copy()
         for level, explained in _screens(model, rows):
             share = outlook.objectives[name].share(explained, rows, outlook.doubt[rows])
-            value = screening_index(chance, share, model.property.levels[level], final_cost) * (explained > 0)
-            # Confirm a crystal at the cheap level too when that adds little, since nested values teach more.
-            value *= 1.15
+            cost = model.property.levels[level] / _reach(model, level, rows, chance)
+            value = _NESTING * screening_index(chance, share, cost, final_cost) * (explained > 0)
             levels[name][value > best], best = level, np.maximum(best, value)
         index = np.maximum(index, best)
     order = np.argsort(-index, kind="stable")
@@ -128,3 +129,11 @@ def _screens(model: Model, rows: Ints) -> list[tuple[str, Floats]]:
         factor = factor * above.slope**2 * ~model.computed[upper][rows]
         screens.append((level, factor * model.posterior(level, planning=True).variance[rows] * model.available(level)[rows]))
     return screens
+
+
+def _reach(model: Model, level: str, rows: Ints, chance: Floats) -> Floats:
+    """How many times its own chance a cheap value screens, since it also tells about similar crystals."""
+    covariance = model.posterior(level, planning=True).covariance(rows, rows)
+    variances = covariance.diagonal() + 1e-100
+    screened = covariance**2 @ (chance / variances) / variances
+    return np.asarray(np.clip(screened / (chance + 1e-300), 1, _MOST_REACH))

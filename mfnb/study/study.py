@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from mfnb.core.autoregressive import Observations
 from mfnb.core.threads import serial_blas
 from mfnb.crystals.landscape import Landscape
 from mfnb.errors import InputError, require_count, require_positive
-from mfnb.names import find_name, plain
+from mfnb.names import amount, find_name, plain
 from mfnb.study import design, recipes, search
 from mfnb.study.ledger import BATCH_COLUMNS, Ledger
 from mfnb.study.model import Model
@@ -73,7 +74,7 @@ class Study(Ledger):
         batch = pd.DataFrame(rows, columns=BATCH_COLUMNS).astype(dict.fromkeys(BATCH_COLUMNS[:3], str) | {"cost": float})
         counts = batch.groupby(["level", "property"], sort=False).size()
         parts = [f"{count:,} {level}" + (f" {name}" if len(properties) > 1 else "") for (level, name), count in counts.items()]
-        work = f"{' and '.join(parts)} calculations cost {batch['cost'].sum():,.4g} CPU hours." if parts else "There is nothing to compute."
+        work = f"{' and '.join(parts)} calculations cost {amount(batch['cost'].sum())} CPU hours." if parts else "There is nothing to compute."
         batch.attrs = facts | {"summary": f"{work} {facts.get('summary', '')}".strip()}
         return batch
 
@@ -130,6 +131,23 @@ class Study(Ledger):
         steps = [Step(row, item.name, level) for level, part in plan.plans.items() for row in part.picks]
         return self._batch(steps, **(plan.forecast() if method == "variance" else {}))
 
+    def _shares(self, weights: Mapping[str, float] | None, limits: Mapping[str, Limit] | None) -> dict[str, float]:
+        """The weight of each property that is scored or limited."""
+        properties = self.properties
+        shares = dict.fromkeys(properties, 1.0)
+        if weights is not None:
+            shares = {self.get_property(name).name: float(weight) for name, weight in weights.items()}
+        if not all(0 <= weight < np.inf for weight in shares.values()) or not any(shares.values()):
+            raise InputError("Give weights from 0 up, at least one above 0. A property's goal sets its direction.")
+        limited = set(map(plain, limits or {}))
+        return {name: shares.get(name, 0.0) for name in properties if shares.get(name) or plain(name) in limited}
+
+    def models_in_play(
+        self, weights: Mapping[str, float] | None = None, limits: Mapping[str, Limit] | None = None
+    ) -> dict[str, Model]:
+        """The models of the properties that a search with these weights and limits needs."""
+        return {name: self.model(name) for name in self._shares(weights, limits)}
+
     def _search(
         self,
         top: int,
@@ -141,11 +159,6 @@ class Study(Ledger):
     ) -> tuple[dict[str, Model], Goal, Bools]:
         """The models in play, the goal, and the crystals that `among` and limits on table columns allow."""
         properties, allowed, bounds = self.properties, self._mask(among), {}
-        shares = dict.fromkeys(properties, 1.0)
-        if weights is not None:
-            shares = {self.get_property(name).name: float(weight) for name, weight in weights.items()}
-        if not all(0 <= weight < np.inf for weight in shares.values()) or not any(shares.values()):
-            raise InputError("Give weights from 0 up, at least one above 0. A property's goal sets its direction.")
         for name, limit in (limits or {}).items():
             if not isinstance(limit, Limit):
                 raise InputError(f"The limit on '{name}' must be a Limit, such as mfnb.Limit(within=50).")
@@ -161,9 +174,8 @@ class Study(Ledger):
             raise InputError("`beat` needs at least one id, and does not go with a Pareto search.")
         if rivals is not None:
             allowed[rivals] = True
-        shares = {name: shares.get(name, 0.0) for name in properties if shares.get(name) or name in bounds}
-        goal = Goal(require_count(top, "top"), shares, bounds, pareto, rivals)
-        return {name: self.model(name) for name in shares}, goal, allowed
+        goal = Goal(require_count(top, "top"), self._shares(weights, limits), bounds, pareto, rivals)
+        return self.models_in_play(weights, limits), goal, allowed
 
     @serial_blas()
     def outlook(
@@ -195,16 +207,22 @@ class Study(Ledger):
         pareto: bool = False,
         beat: Ids | None = None,
         include: Ids = (),
+        levels: Iterable[str] | None = None,
         method: str | None = None,
     ) -> pd.DataFrame:
         """The next calculations for at most `n` crystals, as a batch: id, property, level, cost.
 
         The search is for the `top` crystals by the properties' `weights` (equal by default), or for the `pareto`
         front, or for any that `beat` these ids, all within `limits` on properties or table columns. The ids in
-        `include` are always chosen. `method` is "chance", "thompson", "greedy" or "random". The batch's `attrs`
-        hold a `summary` and, past the seeds, the present `confidence` and whether the search is `settled`.
+        `include` are always chosen. Under the top level, only the named `levels` are used, by default all. `method`
+        is "chance", "thompson", "greedy" or "random". The batch's `attrs` hold a `summary` and,
+        past the seeds, the present `confidence` and whether the `leaders_computed`.
         """
         models, goal, allowed = self._search(top, among, weights, limits, pareto, beat)
+        if levels is not None:
+            names = [level for model in models.values() for level in model.property.levels]
+            usable = {find_name(level, dict.fromkeys(names), "level") for level in levels}
+            models = {name: replace(model, unused=frozenset(names) - usable) for name, model in models.items()}
         published = {model.property.model for model in models.values() if model.open_levels} == {"mo-pdts"}
         method = find_name(method or ("thompson" if published else "chance"), search.METHODS, "method")
         if method in ("thompson", "greedy") and (pareto or beat is not None):
@@ -232,7 +250,7 @@ class Study(Ledger):
         steps += search.best_steps(now, candidates, count)
         found = float(now.chance[list({step.row for step in steps})].sum())
         summary = f"They are expected to include {found:.2g} of the crystals sought. {now}"
-        return self._batch(steps, summary=summary, expected_finds=found, confidence=now.confidence, settled=now.settled())
+        return self._batch(steps, summary=summary, expected_finds=found, confidence=now.confidence, leaders_computed=now.leaders_computed)
 
     def compare_levels(self, name: str) -> pd.DataFrame:
         """For each pair of levels, over the crystals that have both: count, MAE and largest error after removing

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from mfnb.core import scores
+from mfnb.core.arrays import Floats
 from mfnb.core.autoregressive import Level
 from mfnb.core.progress import part_of
 from mfnb.study.model import Model
@@ -90,7 +92,7 @@ def cross_validate(model: Model, level: str, ids: pd.Index) -> Validation:
     elif len(data.rows) < FEWEST:
         data = data.subset(np.arange(0))
     count, dof = len(data.rows), np.inf
-    below = model.fitted(chain[:-1]).mean[data.rows] if len(chain) > 1 else np.zeros(count)
+    below = _level_below(model, chain)[data.rows]
     mean, variance, line, line_width = np.zeros((4, count))
     folds = min(count, 10)
     for fold in range(folds):
@@ -110,3 +112,22 @@ def cross_validate(model: Model, level: str, ids: pd.Index) -> Validation:
     columns |= {"line": line, "line_lower": line - line_width, "line_upper": line + line_width}
     baseline = f"A straight line on {chain[-2]}" if len(chain) > 1 else "The mean of the values"
     return Validation(pd.DataFrame(columns, ids[data.rows]), dof, model.property.unit, baseline, model.descriptor.title)
+
+
+def learning_curve(model: Model, level: str, rng: np.random.Generator) -> pd.DataFrame:
+    """One row per fit to a random part of the values: their count (under the level's name), mae and line_mae."""
+    chain, data, rows = model.chain(level), model.data[level], list[tuple[int, float, float]]()
+    count, below = len(data.rows), _level_below(model, chain)[data.rows]
+    sizes = np.unique(np.geomspace(4, min(0.8 * count, 500), 5).round().astype(int)) if count >= 8 else []
+    orders = [rng.permutation(count) for _ in range(4 if count < _REFIT_BELOW else 2)]
+    for order, size in product(orders, sizes):
+        used, held = order[:size], order[size : size + 500]
+        with part_of("Tracing the learning curve", len(rows), len(orders) * len(sizes), counted=False):
+            mean = model.fit(chain, data.subset(used)).moments(data.rows[held])[0]
+        line = scores.straight_line(below[used], data.values[used], below[held])[0]
+        rows.append((size, *np.abs(np.array([mean, line]) - data.values[held]).mean(axis=1)))
+    return pd.DataFrame(rows, columns=[level, "mae", "line_mae"])
+
+
+def _level_below(model: Model, chain: tuple[str, ...]) -> Floats:
+    return model.fitted(chain[:-1]).mean if len(chain) > 1 else np.zeros(model.data[chain[-1]].size)

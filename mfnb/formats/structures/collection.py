@@ -13,7 +13,7 @@ from mfnb.core.progress import report
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.landscape import Origin
 from mfnb.errors import InputError
-from mfnb.formats.sources import Source, find_sources
+from mfnb.formats.sources import Source, file_source, find_sources
 from mfnb.formats.structures import cif, cspy, genarris, shelx, through_ase
 from mfnb.formats.structures.blocks import Block, Structure
 
@@ -103,6 +103,20 @@ def read_blocks(source: Source) -> Iterator[Block]:
                 yield from through_ase.read_database_blocks(path)
             else:
                 yield from through_ase.read_blocks(path)
+
+
+def read_observed(path: Path) -> Crystal:
+    """The heavy atoms of a file's first structure. Of disordered sites, only those more than half full are kept."""
+    source = file_source(path)
+    try:
+        block = next(read_blocks(source), None)
+        if block is None:
+            raise InputError("It holds no structure. Check that the file is complete.")
+        found = block.load()
+        kept = (found.numbers > 1) & (True if found.occupancies is None else found.occupancies > 0.5)
+        return Crystal.build(found.cell, found.positions[kept], found.numbers[kept])
+    except InputError as error:
+        raise InputError(f"{source.place}: {error}") from None
 
 
 def ordered_crystal(structure: Structure) -> Crystal:

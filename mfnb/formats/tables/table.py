@@ -32,7 +32,7 @@ class _Matcher:
 
     @staticmethod
     def _key(name: str) -> str:
-        name = _FILE_ENDING.sub("", name).casefold()
+        name = _FILE_ENDING.sub("", name).removeprefix("'").casefold()
         return name.lstrip("0") if name.isdecimal() else name
 
     def __call__(self, cell: str | float) -> str | None:
@@ -41,21 +41,21 @@ class _Matcher:
 
 
 def read_table(
-    path: str | Path, id: str | None = None, known: Collection[str] = (), repeats: bool = False
+    path: str | Path, id: str | None = None, known: Collection[str] = (), keys: Collection[str] = ()
 ) -> pd.DataFrame:
     """Read a table, indexed by id (text).
 
-    The id column is `id`, else the one that matches the `known` ids, else one called "id". An id may stand on
-    differing rows only with `repeats`. `attrs["id_column"]` names the id column.
+    The id column is `id`, else the one that matches the `known` ids, else one called "id". Columns named in
+    `keys` stay text, and rows that differ in them may share an id. `attrs["id_column"]` names the id column.
     """
     source, match = file_source(Path(path)), _Matcher(known)
     try:
         if source.suffix not in (".xlsx", ".xlsm"):
-            return _frame(grids.text_rows(source.content()), id, match, repeats)
+            return _frame(grids.text_rows(source.content()), id, match, keys)
         frames, errors = {}, []
         for name, rows in grids.workbook_sheets(source.content()).items():
             try:
-                frames[name] = _frame(rows, id, match, repeats)
+                frames[name] = _frame(rows, id, match, keys)
             except InputError as error:
                 errors.append(f"sheet '{name}', {error}")
         if len(frames) > 1:
@@ -67,7 +67,7 @@ def read_table(
         raise InputError(f"{source.place}: {error}") from None
 
 
-def _frame(rows: list[Row], id: str | None, match: _Matcher, repeats: bool) -> pd.DataFrame:
+def _frame(rows: list[Row], id: str | None, match: _Matcher, keys: Collection[str]) -> pd.DataFrame:
     header, rows = _split_header(rows, id, match)
     lines = [line for line, _ in rows]
     columns: dict[str, Cells] = {}
@@ -88,10 +88,14 @@ def _frame(rows: list[Row], id: str | None, match: _Matcher, repeats: bool) -> p
     id_column = _id_column(columns, id, match)
     ids = [match(cell) or _text(cell) for cell in columns.pop(id_column)]
     marks = set().union(*(decimal_marks(cells[:2000]) for cells in columns.values()))
-    parsed = {name: parse_column(name, cells, lines, marks) for name, cells in columns.items()}
+    keys = [name for name in columns if plain(name) in keys]
+    parsed = {
+        name: list(map(_text, cells)) if name in keys else parse_column(name, cells, lines, marks)
+        for name, cells in columns.items()
+    }
     frame = pd.DataFrame(parsed, index=pd.Index(ids, name="id", dtype=str))
     frame.attrs["id_column"] = id_column
-    return _checked_ids(frame, lines, repeats)
+    return _checked_ids(frame, lines, keys)
 
 
 def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[list[str], list[Row]]:
@@ -160,7 +164,7 @@ def _id_column(columns: dict[str, Cells], id: str | None, match: _Matcher) -> st
     raise InputError(f"{cause}. Name the id column, one of {listed(best or columns, 40)}.")
 
 
-def _checked_ids(frame: pd.DataFrame, lines: list[int], repeats: bool) -> pd.DataFrame:
+def _checked_ids(frame: pd.DataFrame, lines: list[int], keys: list[str]) -> pd.DataFrame:
     line_of = pd.Series(lines, index=frame.index)
     if "" in frame.index:
         raise InputError(f"line {line_of[['']].iloc[0]} has no id. Give it one or remove the line.")
@@ -173,8 +177,8 @@ def _checked_ids(frame: pd.DataFrame, lines: list[int], repeats: bool) -> pd.Dat
     if frame.index.has_duplicates:
         fresh = ~frame.reset_index(names="\0").duplicated().to_numpy()
         frame, line_of = frame[fresh], line_of[fresh]
-    if frame.index.has_duplicates and not repeats:
-        name = frame.index[frame.index.duplicated()][0]
+    if frame.index.has_duplicates and (repeated := frame[keys].reset_index().duplicated().to_numpy()).any():
+        name = frame.index[repeated][0]
         first, second = line_of[name].iloc[:2]
         raise InputError(f"lines {first} and {second} give different values for '{name}'. Keep one of them.")
     return frame

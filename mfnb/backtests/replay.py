@@ -1,0 +1,70 @@
+"""A landscape whose values are all known, from which fresh studies can be played."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from mfnb.crystals.landscape import Landscape
+from mfnb.errors import InputError
+from mfnb.study.property import Property
+from mfnb.study.study import Study
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`truth` gives each level's values, as a Series or a column's name, under the level or (property, level).
+
+    A level that it omits is looked for as a column of the level's name, or else the property's. Free levels are given
+    to each study at the start.
+    """
+
+    landscape: Landscape
+    properties: Sequence[Property]
+    truth: Mapping[Any, pd.Series | str] | None = None
+
+    @cached_property
+    def values(self) -> dict[tuple[str, str], pd.Series]:
+        """The true values by (property, level), without gaps."""
+        given, found = self.truth or {}, {}
+        for item in self.properties:
+            for level in item.levels:
+                column = item.name if level == item.top and level not in self.landscape.table else level
+                source = given.get((item.name, level), given.get(level, column))
+                found[item.name, level] = (self.landscape.column(source) if isinstance(source, str) else source).dropna()
+        return found
+
+    @cached_property
+    def pool(self) -> pd.Index:
+        """The crystals that have a value at every level."""
+        pool = self.landscape.ids
+        for values in self.values.values():
+            pool = pool[pool.isin(values.index)]
+        if len(pool) < 2:
+            raise InputError("A replay needs crystals whose values are known at every level. Check the columns.")
+        return pool
+
+    def top_values(self, name: str) -> pd.Series:
+        """The pool's true values of a property at its highest level."""
+        return self.values[name, next(item.top for item in self.properties if item.name == name)][self.pool]
+
+    def with_properties(self, **changes: Any) -> Replay:
+        """The same replay with these fields of every property changed, such as `model="paper"`."""
+        return Replay(self.landscape, [replace(item, **changes) for item in self.properties], self.values)
+
+    def study(self, seed: int = 0) -> Study:
+        """A new study in memory that holds the free levels."""
+        study = Study.create(None, self.landscape, self.properties, seed)
+        for item in self.properties:
+            for level in (level for level, cost in item.levels.items() if cost == 0):
+                study.record(item.name, level, self.values[item.name, level])
+        return study
+
+    def play(self, study: Study, batch: pd.DataFrame) -> None:
+        """Record the true values of a batch."""
+        for (name, level), rows in batch.groupby(["property", "level"], sort=False):
+            study.record(name, level, self.values[name, level][rows["id"]])

@@ -1,0 +1,33 @@
+"""The `mfnb` command: a thin layer on the Python calls. Commands import what they need, so that help is instant."""
+
+import sys
+import warnings
+
+import typer
+
+from mfnb.cli import computing, planning, results, starting, studies
+from mfnb.core.progress import with_bars
+from mfnb.errors import InputError
+
+app = typer.Typer(
+    help="Choose which predicted crystals to compute, predict the rest, and rank them.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _command in (*starting.COMMANDS, *studies.COMMANDS, *planning.COMMANDS, *computing.COMMANDS, *results.COMMANDS):
+    app.command()(_command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends with one message and exit code 1."""
+    try:
+        with with_bars(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="mfnb")  # commands print what the library would warn of
+            app(arguments, prog_name="mfnb")
+    except BrokenPipeError:
+        sys.exit(1)
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

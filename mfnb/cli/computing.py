@@ -1,0 +1,152 @@
+"""Commands that get calculations done, through job folders or directly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mfnb.cli import planning
+from mfnb.cli.terminal import Ids, StudyFile, one_or_pairs, open_study, pairs, say, show
+from mfnb.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mfnb.study.study import Study
+
+Batch = Annotated[str, typer.Argument(help="A table from design or suggest, or 'failed' to retry the failed jobs.")]
+Evaluators = Annotated[
+    list[str],
+    typer.Option("--with", help="[LEVEL=]methane, methane-estimate, xtb, column:NAME, module:name or file.py:name."),
+]
+Workers = Annotated[int | None, typer.Option(help="Jobs at a time; by default one per core.")]
+Timeout = Annotated[float | None, typer.Option(help="Seconds after which a job fails.")]
+Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")]
+
+
+def _batch(study: Study, given: str) -> pd.DataFrame:
+    from mfnb.study.importing import read_batch
+
+    return study.jobs("failed") if given == "failed" else read_batch(given, study.landscape)
+
+
+@contextmanager
+def _executor(scheduler: str | None) -> Iterator[Any]:
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Run: pip install 'dask[distributed]'") from None
+    with Client(scheduler) as client:
+        yield client
+
+
+def template(code: str, starter: Annotated[str, typer.Argument(help="Such as pbe-d3.")], folder: Path) -> None:
+    """Copy a starter template to edit. CODE is vasp, crystal, aims, castep, qe, cp2k, dftb or raspa."""
+    from mfnb.formats.codes import copy_starter
+
+    say(f"Wrote {copy_starter(code, starter, folder)}.")
+
+
+def jobs(
+    path: StudyFile,
+    batch: Batch,
+    folder: Annotated[Path, typer.Argument(help="A new folder.")],
+    code: Annotated[list[str], typer.Option(help="[LEVEL=]vasp, crystal, aims, castep, qe, cp2k, dftb or raspa.")],
+    template: Annotated[list[str], typer.Option(help="[LEVEL=] a starter's name, or your own file or folder.")],
+    command: Annotated[str | None, typer.Option(help="The shell line that runs one job.")] = None,
+    slurm: Annotated[list[str] | None, typer.Option(help="OPTION=VALUE, such as time=4:00:00.")] = None,
+    setup: Annotated[str, typer.Option(help="Shell text to run first, such as 'module load vasp'.")] = "",
+    gas_phase: Annotated[bool, typer.Option(help="Add the gas-phase job, if the level has no reference.")] = True,
+) -> None:
+    """Write a batch as job folders with a SLURM array script, and mark it as pending."""
+    from mfnb.evaluators.job_folders import write_jobs
+
+    study = open_study(path)
+    rows, codes, templates = _batch(study, batch), one_or_pairs(code, "LEVEL=CODE"), one_or_pairs(template, "LEVEL=TEMPLATE")
+    options = pairs(slurm, "OPTION=VALUE")
+    write_jobs(study, rows, folder, codes, templates, command=command, slurm=options, setup=setup, gas_phase=gas_phase)
+    say(f"Wrote {len(rows):,} jobs to {folder}. In there, run: sbatch submit.sh")
+
+
+def collect(path: StudyFile, folder: Annotated[Path | None, typer.Argument(help="By default, all open batches.")] = None) -> None:
+    """Read finished job folders. Only converged values of the right structure and settings are recorded."""
+    from mfnb.evaluators import collecting
+
+    found = collecting.collect(open_study(path), folder)
+    show(found.loc[(found["status"] != "converged") | (found["reason"] != ""), ["id", "level", "status", "reason"]], 50)
+    say(collecting.tally(found))
+
+
+def drop(path: StudyFile, ids: Ids = None) -> None:
+    """Give up on the failed jobs, or on all open jobs of some crystals. Plans then leave them out."""
+    study = open_study(path)
+    study.drop(rows := _open_jobs(study, ids, "failed"))
+    say(f"Dropped {len(rows):,} jobs.")
+
+
+def release(path: StudyFile, ids: Ids = None, state: Annotated[str, typer.Option(help="pending, failed or dropped.")] = "failed") -> None:
+    """Forget the jobs in one state, or all open jobs of some crystals. Plans may then choose them again."""
+    study = open_study(path)
+    study.release(rows := _open_jobs(study, ids, state))
+    say(f"Released {len(rows):,} jobs.")
+
+
+def _open_jobs(study: Study, ids: list[str] | None, state: str) -> pd.DataFrame:
+    if not ids:
+        return study.jobs(state)
+    study.landscape.rows(ids)
+    return study.jobs().loc[lambda jobs: jobs["id"].isin(ids)]
+
+
+def run(
+    path: StudyFile, batch: Batch, evaluator: Evaluators, workers: Workers = None, timeout: Timeout = None, scheduler: Scheduler = None
+) -> None:
+    """Compute a batch here or on a Dask cluster, storing each result as it arrives."""
+    from mfnb.evaluators import running
+
+    study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
+    with _executor(scheduler) as executor:
+        done = running.run(study, _batch(study, batch), evaluators, executor=executor, workers=workers, timeout=timeout)
+    _tell(running.SearchResult(done, float(done["cost"].sum()), ""))
+
+
+def search(
+    path: StudyFile,
+    evaluator: Evaluators,
+    budget: Annotated[float, typer.Option(help="CPU hours to spend at most.")],
+    top: planning.Top = 1,
+    weight: planning.Weights = None,
+    limit: planning.Limits = None,
+    pareto: planning.Pareto = False,
+    beat: planning.Beat = None,
+    confidence: Annotated[float, typer.Option(help="Stop once the goal is met with this probability.")] = 0.95,
+    batch: Annotated[int | None, typer.Option(help="Refit after this many crystals, not as workers come free.")] = None,
+    workers: Workers = None,
+    timeout: Timeout = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Suggest, compute and refit until the budget is spent or the goal is met."""
+    from mfnb.evaluators import running
+
+    study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
+    options = planning.goal(top, weight, limit, pareto, beat) | {"batch": batch, "confidence": confidence}
+    with _executor(scheduler) as executor:
+        _tell(running.search(study, evaluators, budget, executor=executor, workers=workers, timeout=timeout, **options))
+
+
+def _tell(result: Any) -> None:
+    failed = result.jobs[result.jobs["status"] == "failed"]
+    show(failed[["id", "level", "reason"]], 20)
+    say(str(result).strip())
+    if len(failed) == len(result.jobs) > 0:
+        raise typer.Exit(1)
+
+
+COMMANDS = (template, jobs, collect, drop, release, run, search)

@@ -1,0 +1,111 @@
+"""Evaluators: anything that takes a crystal's `Atoms` and returns a number or a `Measurement`."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import runpy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mfnb.core.neighbours import inverse, reduced_cell
+from mfnb.crystals.landscape import Landscape, Origin
+from mfnb.errors import InputError
+from mfnb.evaluators.measurement import Measurement
+from mfnb.names import listed, safe_name
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+Evaluator = Callable[["Atoms"], "float | Measurement"]
+BUILT_IN = ("methane", "methane-estimate", "xtb")
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Known values by id, for replays. It needs no structures, and a crystal without a value fails."""
+
+    values: pd.Series
+    errors: pd.Series | None = None
+    unit: str | None = None
+
+    def measure(self, id: str) -> Measurement:
+        """The value of one crystal."""
+        value = float(self.values.get(id, math.nan))
+        if math.isnan(value):
+            raise InputError("The table has no value for this crystal.")
+        return Measurement(value, 0.0 if self.errors is None else float(np.nan_to_num(self.errors.get(id, 0.0))))
+
+
+@dataclass(frozen=True)
+class CalculatorEnergy:
+    """The energy in eV per cell from an ASE calculator, or from a function without arguments that makes one.
+
+    Calculators without k-points need `min_width` (Å): the cell is repeated until it is that wide.
+    """
+
+    calculator: Any
+    min_width: float = 0.0
+    unit = "eV/cell"
+
+    def __call__(self, atoms: Atoms) -> float:
+        calculator = self.calculator if _is_calculator(self.calculator) else self.calculator()
+        if hasattr(calculator, "profile") or hasattr(calculator, "command"):  # jobs must not share their files
+            calculator.directory = Path(calculator.directory, atoms.info.get("job", "job"))
+        computed = atoms.copy()
+        if self.min_width:
+            computed.set_cell(reduced_cell(np.array(atoms.cell)))
+            computed *= np.ceil(self.min_width * np.linalg.norm(inverse(computed.cell.array), axis=0)).astype(int)
+            computed.wrap()
+        computed.calc = calculator
+        return float(computed.get_potential_energy()) * len(atoms) / len(computed)
+
+
+def _is_calculator(candidate: object) -> bool:
+    return hasattr(candidate, "get_potential_energy") and not isinstance(candidate, type)
+
+
+def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
+    """An evaluator from a function, an ASE calculator, a Series or mapping of known values, or a name.
+
+    A name is one of `BUILT_IN`, "column:NAME" of the landscape's table, or "module:attribute" or "file.py:attribute".
+    """
+    given = _named(given, landscape) if isinstance(given, str) else given
+    if isinstance(given, pd.Series | Mapping):
+        values = pd.Series(given)
+        return Lookup(values.set_axis(values.index.astype(str)))
+    if _is_calculator(given):
+        return CalculatorEnergy(given)
+    if not callable(given) and not isinstance(given, Lookup):
+        raise InputError(f"{given!r} is no evaluator. Give a function of Atoms, an ASE calculator or known values.")
+    return given
+
+
+def _named(name: str, landscape: Landscape) -> Any:
+    if name in ("methane", "methane-estimate"):
+        from mfnb.evaluators import methane
+
+        return methane.MethaneCapacity() if name == "methane" else methane.MethaneEstimate()
+    if name.startswith("column:"):
+        values = landscape.column(name.removeprefix("column:"))
+        return Lookup(values, unit=landscape.origins.get(str(values.name), Origin("")).unit)
+    home, _, attribute = name.rpartition(":")
+    try:
+        if name == "xtb":
+            return CalculatorEnergy(partial(importlib.import_module("tblite.ase").TBLite, method="GFN1-xTB", verbosity=0), 10.0)
+        if home:
+            return (runpy.run_path(home) if home.endswith(".py") else vars(importlib.import_module(home)))[attribute]
+    except (ImportError, OSError, KeyError) as error:
+        raise InputError(f"The evaluator '{name}' cannot be loaded ({error!r}). Install it or correct the name.") from None
+    raise InputError(f"There is no evaluator '{name}'. Choose {listed(BUILT_IN)}, 'column:NAME' or 'file.py:function'.")
+
+
+def job_name(row: int, id: str, *kind: str) -> str:
+    """A folder name that is distinct for each crystal and level, whatever the ids hold."""
+    return "-".join([*(safe_name(part, 20) for part in kind), f"{row + 1:05}", safe_name(id)])

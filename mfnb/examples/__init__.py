@@ -1,0 +1,48 @@
+"""Two real landscapes that mfnb made itself. docs/examples.md describes them."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+
+from mfnb.crystals.landscape import Landscape, Origin
+from mfnb.formats.landscapes import read_landscape
+from mfnb.names import find_name
+from mfnb.study.importing import record_columns
+from mfnb.study.property import Property
+from mfnb.study.study import Study
+
+EXAMPLES = ("oxalic-acid", "porous")
+_UNITS = dict.fromkeys(("ff", "xtb", "pbe"), "kJ/mol") | dict.fromkeys(("capacity", "capacity_error"), "v STP/v")
+
+
+def load_example(name: str) -> Landscape:
+    """The landscape "oxalic-acid" or "porous", with its reference values in the table."""
+    folder = Path(__file__).parent / find_name(name, EXAMPLES, "example")
+    landscape = read_landscape(folder / "structures.res", folder / "table.csv")
+    for column in landscape.origins:
+        landscape.origins[column] = Origin("bundled example", "s" if column.endswith("_seconds") else _UNITS.get(column, ""))
+    return landscape
+
+
+def example_properties(landscape: Landscape) -> list[Property]:
+    """An example's properties. The force field is given, and each other level costs its mean measured CPU hours."""
+
+    def levels(*names: str) -> dict[str, float]:
+        return {name: float(f"{landscape.table[f'{name}_seconds'].mean() / 3600:.3g}") for name in names}
+
+    if "pbe" in landscape.table:
+        return [Property("energy", unit="kJ/mol", levels={"ff": 0} | levels("xtb", "pbe"))]
+    capacity = Property("capacity", unit="v STP/v", goal="max", levels={"gcmc": levels("capacity")["capacity"]})
+    return [Property("energy", unit="kJ/mol", levels={"ff": 0}), capacity]
+
+
+def example_study(name: str, path: str | PathLike[str] | None = None, seed: int = 0) -> Study:
+    """A new study of an example, in memory or at `path`, that holds the force-field energies and the known forms."""
+    landscape = load_example(name)
+    with Study.creating(path, landscape, example_properties(landscape), seed) as study:
+        record_columns(study, "energy", {"ff": "ff"})
+        for id, label in landscape.table.get("known_form", {}).items():
+            if isinstance(label, str):
+                study.mark_known(id, label)
+    return study

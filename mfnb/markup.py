@@ -1,0 +1,42 @@
+"""Tables as HTML and as text. Every cell is escaped."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from mfnb.names import chance_text
+
+
+def formatter(name: str, values: pd.Series) -> Callable[[object], str]:
+    """How to show the cells of a column: chances as percentages, numbers to the precision that their spread needs."""
+    if pd.api.types.is_bool_dtype(values):
+        return lambda cell: "yes" if cell else ""
+    if not pd.api.types.is_float_dtype(values):
+        return lambda cell: "" if pd.isna(cell) else str(cell)
+    if name.startswith(("p_", "P(", "chance")):
+        return lambda cell: chance_text(float(cell))  # type: ignore[arg-type]
+    finite = values[np.isfinite(values)]
+    size = (np.ptp(finite) or finite.abs().max()) if len(finite) else 0
+    digits = 0 if (finite % 1 == 0).all() else int(np.clip(3 - np.floor(np.log10(size)), 1, 9))
+    digits = min(digits, 2) if size > 1 else digits
+    return lambda cell: "" if pd.isna(cell) else f"{cell:.{digits}f}"
+
+
+def as_text(table: pd.DataFrame, rows: slice = slice(None)) -> pd.DataFrame:
+    """Some rows as text, a named index among the columns."""
+    flat = table.reset_index(drop=table.index.name is None, allow_duplicates=True)
+    cells = [list(map(formatter(str(name), values), values.iloc[rows])) for name, values in flat.items()]
+    return pd.DataFrame(list(zip(*cells, strict=True)), columns=flat.columns.astype(str), dtype=object)
+
+
+def table_html(table: pd.DataFrame, most: int | None = None) -> str:
+    """A table of class mfnb-table, and a line on any rows beyond `most`."""
+    text = as_text(table, slice(most))
+    head = "".join(f"<th>{escape(name)}</th>" for name in text.columns)
+    body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in text.to_numpy())
+    more = f"<p>… and {len(table) - len(text):,} more rows.</p>" if len(text) < len(table) else ""
+    return f'<table class="mfnb-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}'

@@ -1,0 +1,61 @@
+"""The standard figures of a study, as drawings by title."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import pandas as pd
+
+from mfnb.plots import maps, predictions, rankings
+from mfnb.plots.style import Drawing
+from mfnb.study import overview
+from mfnb.study.prediction import Prediction, Ranking
+from mfnb.study.study import Study
+
+_LEADERS = 10
+
+
+def default_axes(study: Study, columns: pd.DataFrame, name: str) -> tuple[str, str]:
+    """The x and y of a map: the property against another that has values, else against density or the level below."""
+    labels = {
+        item.name: [overview.level_label(study, item, level) for level in reversed(study.model(item.name).observed)]
+        for item in study.properties.values()
+    }
+    own = labels.pop(name, [])
+    others = [levels[0] for levels in labels.values() if levels]
+    densities = sorted((c for c in columns if c.lower().startswith("density")), key=lambda c: c != "density (g/cm³)")
+    y = next(iter([*own, *others, *(c for c in columns if c not in densities), *columns]))
+    return next((x for x in (*others, *densities, *own, *columns) if x != y), y), y
+
+
+def map_figures(study: Study, prediction: Prediction) -> dict[str, Drawing]:
+    """The landscape."""
+    columns = overview.map_columns(study)
+    x, y = default_axes(study, columns, prediction.name)
+    states = overview.crystal_states(study, prediction.name, prediction.level)
+    return {"Landscape": partial(maps.landscape_map, x=columns[x], y=columns[y], states=states, known=study.known_forms)}
+
+
+def trust_figures(prediction: Prediction) -> dict[str, Drawing]:
+    """Parity, calibration and the learning curve, as far as there are values for them."""
+    if prediction.table["computed"].all() or prediction.validation.table.empty:
+        return {}
+    figures: dict[str, Drawing] = {
+        "Cross-validated parity": partial(predictions.parity, prediction=prediction),
+        "Calibration": partial(predictions.calibration, prediction=prediction),
+    }
+    if len(curve := prediction.learning_curve):
+        figures["Learning curve"] = partial(predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit)
+    return figures
+
+
+def rank_figures(study: Study, prediction: Prediction, ranking: Ranking) -> dict[str, Drawing]:
+    """The leaders' rank distributions, and how they and the known forms move between levels."""
+    known, leaders = study.known_forms, list(ranking.table.index[:_LEADERS])
+    draws = prediction.rank_draws(leaders)
+    figures: dict[str, Drawing] = {"Rank distributions": partial(rankings.rank_distributions, draws=draws, known=known)}
+    if len(levels := prediction.model.chain(prediction.level)) > 1:
+        means = pd.DataFrame({level: study.predict(prediction.name, level).table["mean"] for level in levels})
+        ranks = (prediction.sign * means).rank(method="min").loc[list(dict.fromkeys([*leaders, *known]))]
+        figures["Ranks by level"] = partial(rankings.rank_movement, ranks=ranks, known=known)
+    return figures

@@ -1,0 +1,65 @@
+"""Colours and saving. Colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mfnb.errors import InputError
+from mfnb.formats.exports import write_file
+
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#1f83c4", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#8c8c8c"
+SERIES = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
+Drawing = Callable[[Axes], object]
+
+
+def literal(text: object, most: int = 60) -> str:
+    """Users' text, shortened, as Matplotlib will show it without reading any mathematics into it."""
+    shown = " ".join(str(text).split())
+    half = (most - 1) // 2
+    return (shown if len(shown) <= most else f"{shown[:half]}…{shown[-half:]}").replace("$", r"\$")
+
+
+def legend(axes: Axes, columns: int = 3) -> None:
+    """A legend above the axes, where it hides no data."""
+    if axes.get_legend_handles_labels()[0]:
+        tight = {"handletextpad": 0.2, "columnspacing": 0.8, "borderaxespad": 0.0, "handlelength": 1.4}
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=8, **tight)
+
+
+def finish(figure: Figure) -> None:
+    """Give a drawn figure the common look."""
+    figure.set_facecolor("white")
+    for axes in figure.axes:
+        axes.tick_params(which="both", labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+        for label in (axes.xaxis.label, axes.yaxis.label):
+            label.set_fontsize(9)
+
+
+def make_figure(draw: Drawing, size: tuple[float, float] = (4.2, 3.2)) -> Figure:
+    """A figure of one drawing, `size` in inches, that pyplot does not know of."""
+    figure = Figure(size, layout="constrained")
+    draw(figure.add_subplot())
+    finish(figure)
+    return figure
+
+
+def figure_bytes(figure: Figure, kind: str) -> bytes:
+    """The figure as "svg", "pdf" or "png"."""
+    if kind not in ("svg", "pdf", "png"):
+        raise InputError(f"A figure cannot be saved as '{kind}'. End the name with .svg, .pdf or .png.")
+    with mpl.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(content := io.BytesIO(), format=kind, dpi=170)
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, path: str | PathLike[str], overwrite: bool = False) -> Path:
+    """Save as .svg, .pdf or .png."""
+    return write_file(path, figure_bytes(figure, Path(path).suffix.lower().lstrip(".")), overwrite)
