@@ -1,0 +1,1 @@
+"""Random search for the distinct local minima of the force field."""
