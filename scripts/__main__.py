@@ -62,11 +62,11 @@ def check_xtb() -> None:
 
 
 def check_pbe() -> None:
-    """Repeat some PBE-D3 energies with a higher cutoff and more k-points."""
+    """Repeat some PBE-D3 energies with a higher cutoff, more k-points and a stricter SCF."""
     from scripts.levels.convergence import report_convergence
-    from scripts.levels.pbe import PBE
+    from scripts.levels.pbe import PBE, STRICT_RESIDUAL
 
-    report_convergence(OXALIC_ACID, "pbe", PBE(cutoff=850.0, length=14.0), crystals=6)
+    report_convergence(OXALIC_ACID, "pbe", PBE(cutoff=850.0, length=14.0, residual=STRICT_RESIDUAL), crystals=6)
 
 
 def methane() -> None:

@@ -19,7 +19,7 @@ class Example:
     cutoff: float  # of the real-space sum, Å
     pressures: tuple[float, ...]  # GPa; the starts take turns in being squeezed by these before they relax
     window: float  # kJ/mol above the lowest minimum
-    most_crystals: int
+    most_crystals: int | None = None  # the lowest are kept
 
     @property
     def molecule_file(self) -> Path:
@@ -60,11 +60,11 @@ POROUS = Example(
     molecule_name="t2",
     id_prefix="t2",
     columns=("id", "ff", "ff_seconds", "capacity", "capacity_error", "capacity_seconds"),
-    batches={"P21/c": 1},
+    batches={"P21/c": 12, "C2/c": 10, "P-1": 4, "P212121": 2, "P21": 2, "Pbca": 2, "Pna21": 1, "Cc": 1, "C2": 1}
+    | {"R-3": 2, "Pbcn": 1, "Pccn": 1, "I41/a": 1, "P42/n": 1, "P61": 1, "P31": 1},
     cutoff=11.0,
     pressures=(0.0,),
     window=100.0,
-    most_crystals=800,
 )
 
 EXAMPLES = {example.name: example for example in (OXALIC_ACID, POROUS)}

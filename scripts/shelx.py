@@ -42,9 +42,6 @@ class Block(NamedTuple):
         cell = cellpar_to_cell(self.cell_parameters)
         return Atoms(self.symbols * len(images), scaled_positions=images.reshape(-1, 3), cell=cell, pbc=True)
 
-    def molecule(self) -> Atoms:
-        return Atoms(self.symbols, self.fractional @ cellpar_to_cell(self.cell_parameters))
-
 
 def symmetry_cards(rotations: np.ndarray, translations: np.ndarray) -> tuple[int, list[str]]:
     """LATT and SYMM for all operations `rotation @ f + translation` of a conventional cell."""

@@ -78,7 +78,7 @@ def _leaves_chart(chart: Chart, point: np.ndarray) -> bool:
     strains = len(chart.strains)
     if np.sum(point[:strains] ** 2) * np.sum(chart.strains[0] ** 2) > LARGEST_STRAIN**2:
         return True
-    for start in range(strains + 3, chart.size, 6):  # noqa: SIM110 (numba compiles no generator)
+    for start in range(strains + 3, chart.size, 6):
         if np.sum(point[start : start + 3] ** 2) * chart.gibbs_scale**2 > LONGEST_GIBBS_VECTOR**2:
             return True
     return False

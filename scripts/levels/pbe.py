@@ -11,25 +11,27 @@ from scripts.levels.cells import kpoint_grid, primitive_cell
 
 VALENCE_ELECTRONS = {"H": 1, "C": 4, "N": 5, "O": 6}
 VACUUM = 5.0  # Å on each side of the lone molecule
+STRICT_RESIDUAL = 1e-5
 
 
 @dataclass(frozen=True)
 class PBE:
     cutoff: float = 600.0  # eV
     length: float = 10.0  # Å; the k-points are as fine as a supercell with no shorter lattice vector
+    residual: float = 1e-3  # eV^2 per electron, of the eigenstates
 
     def energy_per_atom(self, atoms: Atoms) -> float:
         """In eV, for a crystal or a lone molecule."""
         if atoms.pbc.any():
             atoms = primitive_cell(atoms)
-            electronic = self._electronic_energy(atoms, kpoint_grid(atoms, self.length))
+            electronic = self._electronic_energy(atoms, kpoint_grid(atoms, self.length), self.residual)
         else:
             box = Atoms(atoms, pbc=True)
             box.center(vacuum=VACUUM)
-            electronic = self._electronic_energy(box, (1, 1, 1))
+            electronic = self._electronic_energy(box, (1, 1, 1), STRICT_RESIDUAL)
         return (electronic + DFTD3(method="PBE", damping="d3bj").get_potential_energy(atoms)) / len(atoms)
 
-    def _electronic_energy(self, atoms: Atoms, kpoints: Any) -> float:
+    def _electronic_energy(self, atoms: Atoms, kpoints: Any, residual: float) -> float:
         calculator = GPAW(
             mode=PW(self.cutoff),
             xc="PBE",
@@ -37,8 +39,8 @@ class PBE:
             symmetry={"symmorphic": False, "tolerance": 1e-5},
             nbands=sum(VALENCE_ELECTRONS[symbol] for symbol in atoms.symbols) // 2,  # an insulator needs no more
             occupations={"name": "fermi-dirac", "width": 0.0},
-            mixer=Mixer(beta=0.7, nmaxold=6, weight=1),
-            convergence={"energy": 2e-5, "density": 2e-3, "eigenstates": 1e-4},
+            mixer=Mixer(beta=0.5, nmaxold=8, weight=1),
+            convergence={"eigenstates": residual, "density": 4e-3, "energy": 1e-2},
             maxiter=60,
             txt=None,
         )

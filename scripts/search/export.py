@@ -21,16 +21,16 @@ def export(example: Example) -> None:
     basins = distinct_basins(molecule, minima, example.window)
     stable = [basin for basin in basins if is_stable(potential, basin)]
     kept = [basin.representative for basin in stable]
-    kept.sort(key=lambda minimum: lattice_energy(final_potential, minimum.packing))
+    kept = sorted(kept, key=lambda minimum: lattice_energy(final_potential, minimum.packing))[: example.most_crystals]
 
     example.structures_file.parent.mkdir(parents=True, exist_ok=True)
     blocks = [
-        conventional_block(f"{example.id_prefix}-{rank:03}", molecule, minimum.packing)
-        for rank, minimum in enumerate(kept[: example.most_crystals], start=1)
+        conventional_block(f"{example.id_prefix}-{rank:0{len(str(len(kept)))}}", molecule, minimum.packing)
+        for rank, minimum in enumerate(kept, start=1)
     ]
     write_blocks(example.structures_file, blocks)
     rows = []
-    for block, minimum in zip(read_blocks(example.structures_file), kept, strict=False):
+    for block, minimum in zip(read_blocks(example.structures_file), kept, strict=True):
         energy = lattice_energy(final_potential, packing_of(block, molecule))
         if abs(energy - minimum.energy) > ROUND_TRIP_TOLERANCE:
             raise RuntimeError(f"{block.id} has {energy} kJ/mol as written, and {minimum.energy} as found")
