@@ -24,6 +24,18 @@ __all__ = ["UFF_TRAPPE", "MethaneCapacity", "MethaneEstimate"]
 
 LOW_PRESSURE_SHARE = 0.45  # of the tolerance; the emptier box is cheaper to sample
 
+# Above, at most, and the unit. Outside these, a value is nearly always in another unit. Methane freezes at 91 K.
+PRESSURE_RANGE = (0, 2000, "bar")
+RANGES = {
+    "temperature": (90, 2000, "K"),
+    "high_pressure": PRESSURE_RANGE,
+    "low_pressure": PRESSURE_RANGE,
+    "cutoff": (4, 40, "Å"),
+    "spacing": (0, 1, "Å"),
+    "tolerance": (0, math.inf, "v STP/v"),
+    "max_memory": (0, math.inf, "GB"),
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class MethaneCapacity:
@@ -62,8 +74,8 @@ class MethaneCapacity:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("temperature", "high_pressure", "low_pressure", "cutoff", "spacing", "tolerance", "max_memory"):
-            _require_positive(name, getattr(self, name))
+        for name in RANGES:
+            _require_in_range(name, getattr(self, name), *RANGES[name])
         for name, least in (("independent_samples", 10), ("max_cycles", 100), ("seed", 0)):
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
@@ -82,7 +94,7 @@ class MethaneCapacity:
 
     def loading(self, atoms: "Atoms", pressure: float) -> Measurement:
         """The absolute loading at `pressure` (bar) and its standard error, in v STP/v."""
-        _require_positive("pressure", pressure)
+        _require_in_range("pressure", pressure, *PRESSURE_RANGE)
         return self._simulate(self._box(atoms), pressure, self.tolerance, np.random.default_rng(self.seed))
 
     def _box(self, atoms: "Atoms") -> Box:
@@ -124,6 +136,7 @@ class MethaneEstimate(MethaneCapacity):
     max_cycles: int = 500
 
 
-def _require_positive(name: str, value: object) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} is {value!r}. Give a positive number.")
+def _require_in_range(name: str, value: object, above: float, most: float, unit: str) -> None:
+    if not (isinstance(value, Real) and above < float(value) <= most):
+        limit = f" and at most {most}" if most < math.inf else ""
+        raise InputError(f"{name} is {value!r}. Give a number in {unit}, above {above}{limit}.")

@@ -117,8 +117,9 @@ def test_uff_covers_hydrogen_to_lawrencium():
 @pytest.mark.parametrize(
     ("settings", "remedy"),
     [
-        ({"temperature": -1}, "positive"),
-        ({"spacing": float("nan")}, "positive"),
+        ({"temperature": 25}, "in K, above 90"),
+        ({"high_pressure": 6.5e6}, "in bar"),
+        ({"spacing": float("nan")}, "in Å"),
         ({"low_pressure": 70}, "below high_pressure"),
         ({"seed": 0.5}, "whole number"),
         ({"parameters": "table.csv"}, "read_csv"),
@@ -146,6 +147,11 @@ def test_bad_settings_are_refused(settings, remedy):
 def test_bad_crystals_are_refused(atoms, remedy):
     with pytest.raises(InputError, match=remedy):
         MethaneCapacity()(atoms)
+
+
+def test_absurdly_strong_binding_is_refused(slit):
+    with pytest.raises(InputError, match="epsilon is in K"):
+        replace(QUICK, parameters={"C": (1e6, 3.4)})(slit)
 
 
 def test_a_long_run_can_be_cancelled(slit):

@@ -10,8 +10,10 @@ from mfnb.core.porosity.gcmc import Box, Chain
 from mfnb.core.porosity.lennard_jones import LennardJones
 from mfnb.core.porosity.time_series import Average, correlated_average
 from mfnb.core.progress import report
+from mfnb.errors import InputError
 
 BARRIER = 15.0  # kT: a molecule never reaches a point of higher energy
+STRONGEST_BINDING = 80.0  # kT: beyond this a Boltzmann factor overflows single precision
 BYTES_PER_POINT = 32  # peak memory for each point of the grid
 MOLECULES_PER_BAR = constants.bar * constants.angstrom**3 / constants.k  # ideal gas: molecules K / (Å³ bar)
 STP_DENSITY = MOLECULES_PER_BAR * (constants.atm / constants.bar) / constants.zero_Celsius  # molecules / Å³
@@ -28,6 +30,11 @@ def boltzmann_factors(
     """exp(-energy / kT) of one molecule on a grid of `shape`: zero in walls and, if asked, in enclosed pockets."""
     energies = energy_grid(cell, positions, host, shape, temperature, BARRIER)
     energies += host.tail() / (abs(np.linalg.det(cell)) * temperature)
+    if energies.min() < -STRONGEST_BINDING:
+        raise InputError(
+            f"The crystal binds one molecule by {-energies.min():.0f} kT, so strongly that none would ever leave. "
+            "Check that epsilon is in K and that no atoms coincide."
+        )
     reachable = energies < BARRIER
     if block_pockets:
         reachable = in_channel(reachable)
