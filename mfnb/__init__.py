@@ -38,6 +38,8 @@ _HOMES = {
     "export_table": "formats.exports",
     "export_crystals": "formats.exports",
     "export_chemiscope": "formats.exports",
+    "ranking_table": "study.overview",
+    "map_columns": "study.overview",
     "write_report": "report",
     "example_study": "examples",
     "load_example": "examples",

@@ -1,7 +1,7 @@
 """Replays of the public calls on known values, which a study sees only after asking for them."""
 
 from mfnb.backtests.learning import compare_abc, cost_grid, learning_curve
-from mfnb.backtests.replay import Replay
+from mfnb.backtests.replay import Replay, replay_of
 from mfnb.backtests.searching import encounters, progress_band, replay_search, true_scores
 
-__all__ = ["Replay", "compare_abc", "cost_grid", "encounters", "learning_curve", "progress_band", "replay_search", "true_scores"]
+__all__ = ["Replay", "compare_abc", "cost_grid", "encounters", "learning_curve", "progress_band", "replay_of", "replay_search", "true_scores"]

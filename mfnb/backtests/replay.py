@@ -68,3 +68,10 @@ class Replay:
         """Record the true values of a batch."""
         for (name, level), rows in batch.groupby(["property", "level"], sort=False):
             study.record(name, level, self.values[name, level][rows["id"]])
+
+
+def replay_of(study: Study, truth: Mapping[tuple[str, str], pd.Series | str] | None = None) -> Replay:
+    """A replay of a study's landscape and properties. Levels that `truth` omits take the study's own values."""
+    items = list(study.properties.values())
+    own = {(item.name, level): study.values(item.name, level)["value"] for item in items for level in item.levels}
+    return Replay(study.landscape, items, own | dict(truth or {}))

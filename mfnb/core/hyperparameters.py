@@ -81,7 +81,7 @@ class Hyperparameters:
 
     def mode(self, training: Training, start: Floats | None = None) -> Floats:
         """The logarithms at the posterior mode."""
-        if len(training.rows) < 2:
+        if len(training.rows) < 2 or not self.free.any():
             return self.median
         cost = Objective(self, training)
         if start is None:

@@ -1,14 +1,33 @@
 """The one way in which mfnb compiles a loop."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Reordered sums let loops vectorise. NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _FirstCompilation(event.Listener):
+    """Explains the wait, once in a process that has to compile."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and (started.data["dispatcher"].py_func.__module__ or "").startswith("mfnb."):
+            self.said = True
+            logging.getLogger("mfnb.compiling").warning("mfnb is compiling its numerical code. This happens once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 def compiled(function: Function) -> Function:

@@ -1,7 +1,8 @@
 """Progress of long work, told to whichever interface is listening."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -46,22 +47,28 @@ class Bars:
 
     def __init__(self) -> None:
         self._bar: Any = None
+        self._label, self._start = "", 0.0
 
     def __call__(self, label: str, done: int, total: int) -> None:
-        if self._bar is not None and self._bar.desc != label:
-            self._bar.close()
-            self._bar = None
-        if self._bar is None:
+        if label != self._label or done >= total:
+            self.close()
+            self._label, self._start = label, time.monotonic()
+        if self._bar is None and time.monotonic() - self._start > 1:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(desc=label, total=total, delay=1, leave=False, disable=None, unit="")
-        self._bar.total = total
-        self._bar.update(done - self._bar.n)
-        if done >= total:
+            self._bar = tqdm(desc=label, total=total, initial=done, leave=False, disable=None, unit="")
+        if self._bar is not None:
+            self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        """Remove the bar."""
+        if self._bar is not None:
             self._bar.close()
-            self._bar = None
+        self._bar = None
 
 
-def with_bars() -> AbstractContextManager[None]:
+@contextmanager
+def with_bars() -> Iterator[None]:
     """Draw bars, unless something already listens."""
-    return listening(_listener.get() or Bars())
+    with closing(Bars()) as bars, listening(_listener.get() or bars):
+        yield

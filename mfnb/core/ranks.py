@@ -95,16 +95,14 @@ def pareto_fronts(draws: Floats) -> Bools:
 
 
 @compiled
-def thompson_picks(draws: Floats, allowed: Bools) -> Ints:
-    """For each draw in turn, the lowest allowed crystal that no earlier draw took."""
-    free = allowed.copy()
-    picks, found = np.empty(draws.shape[1], np.int64), 0
-    for s in range(draws.shape[1]):
+def thompson_picks(draws: Floats) -> Ints:
+    """For each draw in turn, the lowest crystal that no earlier draw took, while there is one."""
+    free = np.ones(len(draws), np.bool_)
+    picks = np.empty(min(len(draws), draws.shape[1]), np.int64)
+    for s in range(len(picks)):
         best = -1
         for i in range(len(draws)):
             if free[i] and (best < 0 or draws[i, s] < draws[best, s]):
                 best = i
-        if best >= 0:
-            picks[found], free[best] = best, False
-            found += 1
-    return picks[:found]
+        picks[s], free[best] = best, False
+    return picks

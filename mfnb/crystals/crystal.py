@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -152,13 +153,13 @@ class Crystal:
         import spglib
 
         basis, rotations, translations, _, doubtful = self.symmetry
-        if not doubtful and (rotations.trace(axis1=1, axis2=2) == 3).sum() == 1:
-            # The cell is primitive and its operations are beyond doubt, so spglib need only name them.
-            kind = spglib.get_spacegroup_type_from_symmetry(rotations, translations, basis, SYMMETRY_TOLERANCE)
-            if kind:
-                return int(kind.number)
-        structure = (basis, self.positions @ inverse(basis), self.numbers)
-        found = spglib.get_symmetry_dataset(structure, SYMMETRY_TOLERANCE)  # type: ignore[arg-type]
+        found: Any = None
+        with suppress(spglib.SpglibError):
+            if not doubtful and (rotations.trace(axis1=1, axis2=2) == 3).sum() == 1:
+                # The cell is primitive and its operations are beyond doubt, so spglib need only name them.
+                found = spglib.get_spacegroup_type_from_symmetry(rotations, translations, basis, SYMMETRY_TOLERANCE)
+            structure: Any = (basis, self.positions @ inverse(basis), self.numbers)
+            found = found or spglib.get_symmetry_dataset(structure, SYMMETRY_TOLERANCE)
         return int(found.number) if found else 1
 
 

@@ -126,8 +126,10 @@ class _Runner:
                 source=getattr(evaluator, "__name__", type(evaluator).__name__),
                 unit=getattr(evaluator, "unit", None) if stated_unit(self.study.get_property(name).unit) else None,
             )
-        self.spent += max(outcome.hours - self.study.get_property(name).levels[level], 0)
-        self.rows.append((id, name, level, "failed" if outcome.failure else "done", *outcome))
+        declared = self.study.get_property(name).levels[level]
+        self.spent += max(outcome.hours - declared, 0)
+        status = "failed" if outcome.failure else "done"
+        self.rows.append((id, name, level, status, *outcome._replace(hours=outcome.hours or declared)))
 
     def close(self) -> None:
         """Keep what has finished, stop the rest, and let plans choose it again."""

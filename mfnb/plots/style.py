@@ -43,9 +43,16 @@ def finish(figure: Figure) -> None:
             label.set_fontsize(9)
 
 
+class _SelfShowing(Figure):
+    """Shows itself in a notebook, with or without pyplot."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return figure_bytes(self, "png"), {"width": int(110 * self.get_figwidth())}
+
+
 def make_figure(draw: Drawing, size: tuple[float, float] = (4.2, 3.2)) -> Figure:
     """A figure of one drawing, `size` in inches, that pyplot does not know of."""
-    figure = Figure(size, layout="constrained")
+    figure = _SelfShowing(size, layout="constrained")
     draw(figure.add_subplot())
     finish(figure)
     return figure

@@ -274,6 +274,11 @@ class Ledger:
         (values, errors, total), reference = numbers.T, self.reference(name, level)
         return ids, values - total * (values.min(initial=np.inf) if reference is None else reference), errors.copy()
 
+    def value(self, name: str, level: str, id: str) -> float | None:
+        """One crystal's value as `values` has it, or None."""
+        entry = self._observed(name, level).get(id)
+        return float(self.values(name, level)["value"][id]) if entry and entry.total else entry and entry.value
+
     def values(self, name: str, level: str) -> pd.DataFrame:
         """The level's present values, indexed by id in the order of recording: value, error, cost, source."""
         item = self.get_property(name)

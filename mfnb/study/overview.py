@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from mfnb.crystals.cells import cell_parameters
 from mfnb.names import amount, chance_text, with_unit
 from mfnb.study.outlook import Outlook
 from mfnb.study.prediction import Prediction, Ranking
@@ -20,10 +21,11 @@ def level_label(study: Study, item: Property, level: str) -> str:
     return item.label(level, study.is_relative(item.name, level))
 
 
-def crystal_states(study: Study, name: str, level: str) -> pd.Series:
-    """By id: "computed", "pending", "failed" or "predicted" at a level. Jobs at any level of the property count."""
+def crystal_states(study: Study, name: str, level: str | None = None) -> pd.Series:
+    """By id: "computed" at a level (by default the highest with values), "pending" or "failed" at any, or "predicted"."""
     states, jobs = pd.Series("predicted", study.landscape.ids, object), study.jobs()
-    states[study.arrays(name, level)[0]] = "computed"
+    for shown in [level] if level else study.model(name).observed[-1:]:
+        states[study.arrays(name, shown)[0]] = "computed"
     for state in ("failed", "pending"):
         states[jobs["id"][(jobs["property"] == name) & (jobs["state"] == state)]] = state
     return states
@@ -45,6 +47,23 @@ def map_columns(study: Study) -> pd.DataFrame:
         if values.notna().any():
             columns.setdefault(with_unit(name, unit if origin else _UNITS.get(name, "")), values.astype(float))
     return pd.DataFrame(columns, landscape.ids)
+
+
+def crystal_facts(study: Study, id: str) -> str:
+    """A crystal's symmetry, cell and computed values, in one line."""
+    landscape, facts = study.landscape, [f"{id} ({study.known_forms[id]})" if id in study.known_forms else id]
+    if landscape.crystals:
+        import gemmi
+
+        own = landscape.table.loc[id]
+        group = gemmi.find_spacegroup_by_number(int(own["space_group"])).short_name()
+        facts += [f"{own['formula']}, " + ("" if pd.isna(own["z"]) else f"Z = {own['z']}, ") + f"{group} (No. {own['space_group']})"]
+        facts += [f"{own['density']:.3f} g/cm³", "{:.2f} × {:.2f} × {:.2f} Å, {:.1f}°, {:.1f}°, {:.1f}°".format(*cell_parameters(landscape.crystal(id).cell))]
+    for item in study.properties.values():
+        for level in item.levels:
+            if (value := study.value(item.name, level, id)) is not None:
+                facts.append(f"{level} {item.name} {value:.2f} {item.unit}".strip())
+    return " · ".join(facts)
 
 
 def projection(study: Study, name: str) -> pd.DataFrame:
@@ -71,7 +90,7 @@ def ranking_table(study: Study, prediction: Prediction, ranking: Ranking) -> pd.
 def ranking_headers(prediction: Prediction, top: int) -> dict[str, str]:
     """Names with units for the columns of `ranking_table`."""
     names = {"mean": prediction.label, "p_best": "P(best)", "p_top": f"P(top {top})", "density": "density (g/cm³)"}
-    words = {"gap": "behind leader", "sd": "sd", "lower": "95% lower", "upper": "95% upper"}
+    words = {"gap": "behind leader", "sd": "sd", "lower": "95% lower", "upper": "95% upper", "interval": "± 95%"}
     names |= {name: with_unit(text, prediction.unit) for name, text in words.items()}
     return names | {"space_group": "space group", "known_form": "known form"}
 
@@ -107,4 +126,4 @@ def cost_sentence(study: Study) -> str:
     text = f"{len(study.landscape):,} crystals; {amount(spent)} CPU hours spent"
     if not 0 < spent < full:
         return text + "."
-    return f"{text}, {spent / full:.1%} of the {amount(full)} for all of them. That saves {amount(full - spent)} CPU hours."
+    return f"{text}, {spent / full:.1%} of the {amount(full)} that all would cost. That saves {amount(full - spent)} CPU hours."

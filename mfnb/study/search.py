@@ -88,7 +88,7 @@ def baseline_rows(outlook: Outlook, candidates: Bools, count: int, method: str) 
     rows = np.flatnonzero(candidates & (outlook.feasibility > 0))
     if method == "greedy":
         return rows[np.lexsort((outlook.loss[rows], outlook.feasibility[rows] < 0.5))[:count]]
-    return rows[ranks.thompson_picks(outlook.draws(rows, min(count, len(rows))).sum(axis=0), np.ones(len(rows), bool))]
+    return rows[ranks.thompson_picks(outlook.draws(rows, min(count, len(rows))).sum(axis=0))]
 
 
 def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:

@@ -25,7 +25,11 @@ def text_rows(content: bytes) -> list[Row]:
         raise InputError(f"line {line} is not UTF-8 text. Save the file as CSV UTF-8 or as xlsx.") from None
     if "\0" in text:
         raise InputError("this is not UTF-8 text. Save the file as CSV UTF-8 or as xlsx.")
-    return _limited(_split(text, max(_SEPARATORS, key=lambda separator: _evenness(text[:200_000], separator))))
+    rows = _limited(_split(text, max(_SEPARATORS, key=lambda separator: _evenness(text[:200_000], separator))))
+    swallowing = (line - cell.count("\n") for line, cells in rows for cell in map(str, cells) if "\n" in cell)
+    if text.count('"') % 2 and (line := next(swallowing, 0)):
+        raise InputError(f"a quotation mark near line {line} is never closed. Close or remove it.")
+    return rows
 
 
 def workbook_sheets(content: bytes) -> dict[str, list[Row]]:

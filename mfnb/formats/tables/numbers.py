@@ -65,3 +65,14 @@ def parse_column(name: str, cells: Cells, lines: Sequence[int], file_marks: set[
         else:
             values.append(next(iter(readings.values()), cell))
     return np.array(values, object if any(isinstance(value, str) for value in values) else float)
+
+
+def parse_cell(text: str, what: str) -> float:
+    """One typed number, with either decimal mark, or `InputError`."""
+    try:
+        value = parse_column(what, [text], [1], set())[0]
+    except InputError:
+        value = None
+    if not isinstance(value, float) or not np.isfinite(value):
+        raise InputError(f"{what} is '{text}'. Type a number with a decimal point and no thousands separator.")
+    return float(value)

@@ -1,0 +1,1 @@
+"""The guided tutorials, installed as mfnb.notebooks so that `mfnb lab` can copy them."""

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from ase import Atoms
+from ase.build import bulk
+
+import mfnb
+from mfnb.core import contacts
+from mfnb.core.neighbours import neighbour_list
+from mfnb.crystals.crystal import Crystal
+from mfnb.descriptors import choices
+from mfnb.descriptors.atom_types import find_types
+from mfnb.descriptors.charges import ionic_charges
+from mfnb.descriptors.chemistry import chemistry_features
+from tests.samples import disguised, packed
+
+AMMONIUM = Atoms("NH4", 0.6 * np.array([[0, 0, 0], [1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]))
+FORMATE = Atoms("CHOO", [[0, 0, 0], [0, 1.1, 0], [1.12, -0.56, 0], [-1.12, -0.56, 0]])
+
+
+def test_features_ignore_rotation_order_and_cell(oxalic):
+    structures = {name: oxalic[name] for name in oxalic.ids[:20]}
+    structures |= {f"{name} again": disguised(atoms) for name, atoms in list(structures.items())[:5]}
+    blocks = chemistry_features(mfnb.Landscape.from_atoms(structures))
+    assert "conformation" not in blocks, "a rigid molecule has none"
+    for features in blocks.values():
+        assert np.abs(features[20:] - features[:5]).max() < 2e-3
+
+
+def test_the_coulomb_sum_gives_the_madelung_constant():
+    atoms = bulk("NaCl", "rocksalt", 5.64)
+    sites = contacts.Sites(atoms.positions, np.arange(2), np.arange(2), np.ones(2), np.array([1.0, -1.0]), np.zeros((2, 3)), np.zeros((2, 3, 3)))
+    neighbours = neighbour_list(atoms.cell.array, atoms.positions, np.arange(2), contacts.CUTOFF)
+    fields = contacts.contact_sums(sites, np.arange(2), np.ones(2), neighbours, 2)[3]
+    assert fields[0] * 2.82 == pytest.approx([0, 0, 0, -1.74756], abs=0.005)
+
+
+def test_types_tell_hydroxyl_from_carbonyl_oxygen_and_respect_their_cap():
+    crystal = Crystal.from_atoms(packed("CH3COOH", length=6))
+    types = find_types([crystal], np.array([1, 6, 8]), 12)
+    assert len(types) == 6
+    assert len(set(types.of(crystal)[crystal.numbers == 8])) == 2
+    capped = find_types([crystal], np.array([1, 6, 8]), 5)
+    assert sorted(capped.elements) == [1, 1, 6, 8, 8]
+
+
+@pytest.mark.parametrize("anion", [FORMATE, Atoms("Cl")])
+def test_ions_get_their_charges(anion):
+    charges = ionic_charges(Crystal.from_atoms(packed(AMMONIUM, anion, "H2O")))
+    assert [charges[:5].sum(), charges[5:-3].sum(), charges[-3:].sum()] == pytest.approx([1, -1, 0])
+
+
+@pytest.mark.parametrize("parts", [(AMMONIUM, FORMATE), ("CH3OH", "H2O", "H2O"), (Atoms("Na"), FORMATE)], ids=["salt", "hydrate", "sodium"])
+def test_the_model_learns_a_pair_potential_in_any_kind_of_crystal(parts):
+    structures = {str(seed): packed(*parts, length=4.9, seed=seed) for seed in range(90)}
+
+    def energy(atoms):
+        starts, _, vectors = neighbour_list(atoms.cell.array, atoms.positions, np.flatnonzero(atoms.numbers == 8), 8.0)
+        distances = np.linalg.norm(vectors, axis=1)
+        return (300 * np.exp(-1.5 * distances[distances > 2.3])).sum()
+
+    study = mfnb.Study.create(None, mfnb.Landscape.from_atoms(structures), [mfnb.Property("energy", levels={"pair": 1})])
+    truth = study.landscape.table.index.to_series().map(lambda name: energy(structures[name]))
+    study.record("energy", "pair", truth[study.design("energy", {"pair": 45})["id"]])
+    assert study.predict("energy").score(truth)["mae"] < 0.3 * truth.std()
+
+
+def test_components_hold_99_percent_of_the_variance(oxalic):
+    landscape = oxalic.select(oxalic.ids[:80])
+    total = mfnb.SymmetryFunctions().per_crystal(landscape).var(axis=0).sum()
+    variances = choices.symmetry_function_components(landscape).var(axis=0)
+    assert variances[:-1].sum() < 0.99 * total <= variances.sum() * (1 + 1e-4)
+
+
+def test_gaps_in_columns_are_filled_and_marked():
+    features = choices.standardised(np.array([[1, 5], [2, 5], [np.nan, 5], [9, 5]]))
+    assert features.shape == (4, 2)
+    assert features[2, 0] == features[1, 0]
+    assert features[:, 1].argmax() == 2

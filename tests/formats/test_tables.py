@@ -1,0 +1,131 @@
+import gzip
+import json
+from contextlib import suppress
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mfnb
+from mfnb.crystals.packing import packing_distance, packing_fingerprint
+from mfnb.units import convert, stated_unit
+from tests.samples import NASTY, water_landscape
+
+
+def read(folder, text, **options):
+    (folder / "t.csv").write_bytes(text.encode())
+    return mfnb.read_table(folder / "t.csv", **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,pbe\n007,-1234.5\nb,2\n",
+        "\ufeffID;pbe\r\n007;-1234,5\r\nb;2\r\n",
+        "id;pbe\n007;-1.234,5\nb;2,000\n",
+        'id,pbe\n007,"-1,234.5"\nb,"2"\n',
+        "id\tpbe\n007\t−1 234,5\nb\t2\n",
+        "  id   pbe  # in kJ/mol\n007  -1.2345D+03\n b  2.\n",
+        "Results, batch 1\n\n id , pbe ,\n,,\n007, -1234.5,\n\nb,+2,\nMade on the cluster,,\n",
+        "# a comment\n#id,pbe\n007,-1234.5\n#id,pbe\nb,2\nb,2\n",
+        "sep=;\nid;pbe\n007;-1234,5\nb;2\n",
+        "pbe|id\n-1234.5|007\n2|b\n",
+    ],
+)
+def test_tables_as_people_save_them(here, text):
+    assert read(here, text).to_dict() == {"pbe": {"007": -1234.5, "b": 2.0}}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("id;pbe\na;1,234\nb;2,345\n", "line 2, column 'pbe': '1,234' could be"),
+        ("id,pbe\na,1,5\nb,2,5\n", "line 2 has a cell in column 3"),
+        ("id,pbe\na,1\nb,2\na,3\n", "lines 2 and 4 give different values"),
+        ("id,pbe\na,1\n,2\n", "line 3 has no id"),
+        ("id,pbe\n1.00302E+13,1\n", "spreadsheet has rounded"),
+        ("name,pbe\na,1\n", "'name', 'pbe'"),
+        ("a,1\nb,2\n", "no header"),
+        ("id,pbe,pbe\na,1,2\n", "two columns"),
+        ('id,pbe\n"a,1\nb,2\nc,3\n', "quotation mark"),
+        ("id,pbe\n", "no rows"),
+        ("", "no header"),
+    ],
+)
+def test_doubtful_tables_are_refused_with_file_place_and_cause(here, text, words):
+    with pytest.raises(mfnb.InputError, match=rf"t\.csv: .*{words}"):
+        read(here, text)
+
+
+def test_other_encodings_are_refused_by_name(here):
+    (here / "t.csv").write_bytes("id,Å\na,1\n".encode("utf-16"))
+    with pytest.raises(mfnb.InputError, match="UTF-8"):
+        mfnb.read_table("t.csv")
+
+
+def test_a_row_of_units_joins_the_header(here):
+    assert list(read(here, "id,pbe\n,eV/cell\na,1\n")) == ["pbe (eV/cell)"]
+
+
+def test_workbook_with_a_title_numeric_ids_and_a_sheet_of_notes(here):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Some notes"])
+    sheet = workbook.create_sheet()
+    for row in (["Energies"], [], [None, "Name", "pbe"], [None, 10002003005237, -1.5], [None, 7, "2,5"], [None, "c", "#N/A"]):
+        sheet.append(row)
+    workbook.save("t.xlsx")
+    assert mfnb.read_table("t.xlsx", known=["10002003005237", "007"])["pbe"].dropna().to_dict() == {"10002003005237": -1.5, "007": 2.5}
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(["id", "a", "b", "1", "2.5", "1,5", ",", ",", ";", "\t", " ", "\n", "\n", '"', "#", "-", "eV", "nan", "\r"]), max_size=25))
+def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens):
+    with suppress(mfnb.InputError):
+        assert read(tmp_path_factory.getbasetemp(), "".join(tokens), known=["a"]).index.is_unique
+
+
+@pytest.mark.parametrize(
+    ("text", "unit"),
+    [("Lattice Energy 1 /kJmol-1", "kJ/mol"), ("PBE+MBD(eV)", "eV"), ("e_Ry_per_atom", "rydberg/atom"), ("level", "None"), ("E (kcal mol⁻¹)", "kcal/mol")],
+)
+def test_units_stated_in_headers(text, unit):
+    assert str(stated_unit(text)) == unit
+
+
+@pytest.mark.parametrize(
+    ("unit", "expected"), [("eV/cell", 96.48533 / 4), ("hartree/atom", 2625.4996 * 8), ("rydberg/molecule", 1312.7498), ("kcal/mol", 4.184)]
+)
+def test_conversion_to_kj_per_formula_unit(unit, expected):
+    assert convert(np.ones(1), unit, "kJ/mol", np.array([4.0]), np.array([32.0]))[0] == pytest.approx(expected, 1e-6)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_exported_text_stays_text_and_reads_back(here, suffix):
+    table = pd.DataFrame({"=sum": np.arange(6) - 2.5}, pd.Index(NASTY, name="id"))
+    path = mfnb.export_table(table, f"t{suffix}")
+    assert mfnb.read_table(path, known=NASTY).iloc[:, 0].to_dict() == table["=sum"].to_dict()
+    if suffix == ".xlsx":
+        assert {cell.data_type for row in openpyxl.load_workbook(path).active for cell in row} == {"s", "n"}
+    else:
+        assert "\n=" not in path.read_text()
+    with pytest.raises(mfnb.InputError, match="already exists"):
+        mfnb.export_table(table, path)
+
+
+@pytest.mark.parametrize("name", ["a.cif", "a.extxyz"])
+def test_exported_crystals_read_back(here, name):
+    landscape = water_landscape(names=NASTY)
+    again = mfnb.read_landscape(mfnb.export_crystals(landscape, NASTY, name))
+    for before, after in zip(landscape.crystals, again.crystals, strict=True):
+        assert packing_distance(packing_fingerprint(before), packing_fingerprint(after)) < 1e-6
+
+
+def test_chemiscope_file(here):
+    landscape = water_landscape(3)
+    path = mfnb.export_chemiscope(landscape, landscape.table, "a.json.gz")
+    dataset = json.loads(gzip.decompress(path.read_bytes()))
+    assert dataset["properties"]["ff"] == {"target": "structure", "values": [-50, -45, -40]}
+    assert [structure["size"] for structure in dataset["structures"]] == [6, 6, 6]

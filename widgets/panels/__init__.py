@@ -1,0 +1,1 @@
+"""The five panels, and the parts that they share."""
