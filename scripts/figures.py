@@ -39,7 +39,7 @@ def _landscapes(table: pd.DataFrame) -> Figure:
         _scatter_with_forms(panel, table.density, table[level] - table[level].min(), table.known_form)
         panel.set(title=name, xlabel=DENSITY_LABEL)
     panels[0].set_ylabel(RELATIVE_ENERGY_LABEL)
-    panels[0].legend(loc="upper left", frameon=False)
+    panels[0].legend(loc="upper left")
     return figure
 
 
@@ -50,19 +50,21 @@ def _correlations(table: pd.DataFrame) -> Figure:
         panel.axline((table[low].mean(), table[high].mean()), slope=1, color="0.5", lw=0.8, ls="--", label="Slope 1")
         panel.set(xlabel=f"{LEVELS[low]} (kJ mol$^{{-1}}$)", ylabel=f"{LEVELS[high]} (kJ mol$^{{-1}}$)")
         panel.set_title(f"r = {table[low].corr(table[high]):.2f}")
-    panels[0].legend(loc="lower right", frameon=False)
+    panels[0].legend(loc="lower right")
     return figure
 
 
 def _porous_map(table: pd.DataFrame) -> Figure:
-    figure, (landscape, trade_off) = plt.subplots(1, 2, figsize=(10.5, 4.2), sharey=True, width_ratios=(5, 4))
+    figure, (landscape, trade_off) = plt.subplots(1, 2, figsize=(10.5, 4.2), width_ratios=(5, 4))
+    figure.get_layout_engine().set(wspace=0.08)
     table = table.assign(energy=table.ff - table.ff.min()).sort_values("capacity")
     capacity_label = "Methane deliverable capacity (v STP/v)"
     points = landscape.scatter(table.density, table.energy, c=table.capacity, s=16, cmap="viridis", linewidths=0)
     figure.colorbar(points, label=capacity_label)
     landscape.set(xlabel=DENSITY_LABEL, ylabel=RELATIVE_ENERGY_LABEL)
     trade_off.scatter(table.capacity, table.energy, **POINTS)
-    trade_off.set(xlabel=capacity_label)
+    trade_off.set(xlabel=capacity_label, ylabel=RELATIVE_ENERGY_LABEL)
+    landscape.margins(x=0.08)
     for name in (table.energy.idxmin(), table.capacity.idxmax()):
         position = table.loc[name, ["density", "energy"]]
         landscape.annotate(name, position, xytext=(0, 6), textcoords="offset points", ha="center", fontsize=8)

@@ -18,7 +18,7 @@ STRICT_RESIDUAL = 1e-5
 class PBE:
     cutoff: float = 600.0  # eV
     length: float = 10.0  # Å; the k-points are as fine as a supercell with no shorter lattice vector
-    residual: float = 1e-3  # eV^2 per electron, of the eigenstates
+    residual: float = 1.5e-3  # eV^2 per electron, of the eigenstates
 
     def energy_per_atom(self, atoms: Atoms) -> float:
         """In eV, for a crystal or a lone molecule."""
@@ -35,6 +35,7 @@ class PBE:
         calculator = GPAW(
             mode=PW(self.cutoff),
             xc="PBE",
+            basis="sz(dzp)",  # for the first guess only; its short orbitals are cheap to put on the grid
             kpts=kpoints,
             symmetry={"symmorphic": False, "tolerance": 1e-5},
             nbands=sum(VALENCE_ELECTRONS[symbol] for symbol in atoms.symbols) // 2,  # an insulator needs no more
