@@ -25,5 +25,3 @@ def oxalic():
     import mfnb
 
     return mfnb.load_example("oxalic-acid")
-
-

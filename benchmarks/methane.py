@@ -1,12 +1,9 @@
 """Methane adsorption against RASPA 2 (`simulate`), RASPA 3 (`raspa3`) and published loadings.
 
-Usage: python benchmarks/methane.py DATA [--quick]
-
 DATA holds `t2` (Pulido et al. 2017; github.com/dwiddo/Dissertation), `cofs` (github.com/SimonEnsemble) and
 `mfi-methane` (github.com/iRASPA/RASPA2). The peers are found on PATH. All times are CPU seconds on one thread.
 """
 
-import argparse
 import json
 import math
 import os
@@ -325,11 +322,3 @@ def raspa2(folder: Path, job: Job) -> np.ndarray:
 
 
 PEERS = {"RASPA 2": ("simulate", raspa2), "RASPA 3": ("raspa3", raspa3)}
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--quick", action="store_true")
-    arguments = parser.parse_args()
-    for row in run(arguments.data, arguments.quick):
-        print(" | ".join(row.values()))

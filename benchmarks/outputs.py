@@ -1,10 +1,9 @@
 """Outputs of simulation codes against their expected readings.
 
 The folder `files` holds public outputs (origins in its SOURCES.tsv) and EXPECTED.tsv, whose readings are
-model-labelled. Run: python benchmarks/outputs.py DATA
+model-labelled.
 """
 
-import argparse
 import csv
 import re
 from pathlib import Path
@@ -64,10 +63,3 @@ def disagreements(result: Result, row: dict[str, str]) -> list[str]:
         density = result.atoms.get_masses().sum() / result.atoms.get_volume() * 1e27 / units.kg
         agrees["density"] = abs(density / float(row["density_g_cm3"]) - 1) < 2e-3
     return [name for name, holds in agrees.items() if not holds]
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds files/EXPECTED.tsv")
-    for line in run(parser.parse_args().data):
-        print(line["test"], line["result"], line["target"], sep="\t")

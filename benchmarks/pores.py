@@ -1,12 +1,9 @@
 """Pore geometry against Zeo++ (`network`).
 
-Usage: python benchmarks/pores.py DATA [--quick]
-
 DATA holds `t2` (Pulido et al. 2017; github.com/dwiddo/Dissertation) and `cofs` (github.com/SimonEnsemble), whose
 zeopp.csv has the published values. Zeo++ is found on PATH. All times are CPU seconds on one thread.
 """
 
-import argparse
 import os
 import re
 import shutil
@@ -121,12 +118,3 @@ def zeo(crystals: list[Atoms], options: str) -> tuple[pd.DataFrame, float]:
     after = os.times()
     seconds = after.children_user + after.children_system - before.children_user - before.children_system
     return pd.DataFrame(records)[list(QUANTITIES)].astype(float), seconds / len(crystals)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--quick", action="store_true")
-    arguments = parser.parse_args()
-    for row in run(arguments.data, arguments.quick):
-        print(" | ".join(row.values()))

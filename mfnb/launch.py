@@ -20,7 +20,9 @@ def copy_tutorials(folder: Path) -> list[Path]:
     """Copy the notebooks that the folder lacks, never over one that is there. Returns the new ones."""
     folder.mkdir(parents=True, exist_ok=True)
     sources = sorted(Path(str(files("mfnb.notebooks"))).glob("*.ipynb"))
-    return [Path(shutil.copyfile(path, folder / path.name)) for path in sources if not os.path.lexists(folder / path.name)]
+    return [
+        Path(shutil.copyfile(path, folder / path.name)) for path in sources if not os.path.lexists(folder / path.name)
+    ]
 
 
 def lab_command(study: Path | None, folder: Path | None, example: str | None, options: Sequence[str]) -> list[str]:
@@ -44,7 +46,10 @@ def lab_command(study: Path | None, folder: Path | None, example: str | None, op
 
         example_study(example, study).close()
     page = {"page_config_data": {"mfnbOpen": study.relative_to(folder).as_posix() if study else "."}}
-    settings = [f"--ServerApp.root_dir={folder}", f"--ServerApp.tornado_settings={json.dumps(page, ensure_ascii=False)}"]
+    settings = [
+        f"--ServerApp.root_dir={folder}",
+        f"--ServerApp.tornado_settings={json.dumps(page, ensure_ascii=False)}",
+    ]
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     return [sys.executable, "-m", "jupyterlab", *settings, *as_root, *options]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -14,7 +13,7 @@ from mfnb.formats.exports import require_new, write_file
 from mfnb.markup import table_html
 from mfnb.names import safe_name
 from mfnb.plots import figures as standard
-from mfnb.plots.style import figure_bytes, make_figure, save_figure
+from mfnb.plots.style import figure_html, make_figure, save_figure
 from mfnb.study import overview
 from mfnb.study.prediction import Prediction
 from mfnb.study.study import Study
@@ -42,14 +41,16 @@ def methods_paragraph(study: Study, prediction: Prediction) -> str:
     """What was computed and how the rest was predicted, for a paper's methods section."""
     model = prediction.model
     counts = ", ".join(f"{len(model.data[level].rows):,} at level {level}" for level in model.chain(prediction.level))
-    text = f"For the {prediction.name} of {len(study.landscape):,} candidate crystals, the values computed were {counts}."
+    text = (
+        f"For the {prediction.name} of {len(study.landscape):,} candidate crystals, the values computed were {counts}."
+    )
     if prediction.table["computed"].all():
         return text
     source = f"the {model.descriptor.title}" if model.descriptor.title else "no descriptors"
     return (
-        f"{text} The other {prediction.level} values were predicted with mfnb {mfnb.__version__} (seed {study.seed}) by "
-        f"{_MODELS[model.property.model]}, using {source}. Intervals are those of its Student t posterior, and rank "
-        f"probabilities come from joint posterior draws. {prediction.summary()}"
+        f"{text} The other {prediction.level} values were predicted with mfnb {mfnb.__version__} (seed {study.seed}) "
+        f"by {_MODELS[model.property.model]}, using {source}. Intervals are those of its Student t posterior, and "
+        f"rank probabilities come from joint posterior draws. {prediction.summary()}"
     )
 
 
@@ -67,21 +68,29 @@ def write_report(
     if not names:
         raise InputError("The study has no values to report. Record some first.")
     title = study.path.stem if study.path else "mfnb study"
-    parts = [f"<h1>{escape(title)}</h1>", _paragraph(overview.cost_sentence(study)), table_html(overview.status_table(study))]
+    parts = [
+        f"<h1>{escape(title)}</h1>",
+        _paragraph(overview.cost_sentence(study)),
+        table_html(overview.status_table(study)),
+    ]
     if len(names) == len(study.properties) > 1:
         front = study.outlook(pareto=True)
         parts += ["<h2>Pareto front</h2>", _paragraph(front), table_html(overview.outlook_table(study, front), _ROWS)]
     for number, name in enumerate(names, 1):
         prediction = study.predict(name)
         ranking = prediction.ranking(top)
-        table = overview.ranking_table(study, prediction, ranking).rename(columns=overview.ranking_headers(prediction, top))
-        parts += [f"<h2>{escape(prediction.label)}</h2>", _paragraph(overview.ranking_sentence(study, prediction, ranking))]
+        table = overview.ranking_table(study, prediction, ranking).rename(
+            columns=overview.ranking_headers(prediction, top)
+        )
+        parts += [
+            f"<h2>{escape(prediction.label)}</h2>",
+            _paragraph(overview.ranking_sentence(study, prediction, ranking)),
+        ]
         drawings = standard.map_figures(study, prediction) | standard.rank_figures(study, prediction, ranking)
         drawings |= standard.trust_figures(prediction)
         for caption, draw in track(drawings.items(), "Drawing figures", len(drawings)):
             figure = make_figure(draw)
-            image = f'<img alt="{caption}" src="data:image/svg+xml;base64,{b64encode(figure_bytes(figure, "svg")).decode()}">'
-            parts.append(f"<figure><figcaption>{caption}</figcaption>{image}</figure>")
+            parts.append(figure_html(caption, figure, "svg"))
             if figures is not None:
                 Path(figures).mkdir(parents=True, exist_ok=True)
                 stem = safe_name(f"{number}-{name[:20]}-{caption}".lower().replace(" ", "-"))
@@ -90,7 +99,9 @@ def write_report(
         parts += [table_html(table, _ROWS), "<h3>Methods</h3>", _paragraph(methods_paragraph(study, prediction))]
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     body = "\n".join(parts)
-    return write_file(path, f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n', overwrite)
+    return write_file(
+        path, f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n', overwrite
+    )
 
 
 def _paragraph(text: object) -> str:

@@ -56,7 +56,9 @@ def _parsed(unit: str, target: str) -> tuple[EnergyUnit, EnergyUnit]:
     if given is None or not _PATTERN.fullmatch(unit.strip()):
         raise InputError(f"'{unit}' is not an energy unit. Choose from {', '.join(CHOICES)}.")
     if wanted is None:
-        raise InputError(f"{unit} cannot become the property's unit '{target}'. Give the property a unit such as kJ/mol.")
+        raise InputError(
+            f"{unit} cannot become the property's unit '{target}'. Give the property a unit such as kJ/mol."
+        )
     return given, wanted
 
 
@@ -74,6 +76,6 @@ def convert(values: Floats, unit: str, target: str, z: Floats, atoms: Floats) ->
     if not given.per:
         raise InputError(f"'{unit}' does not say per what. Write {unit}/cell, {unit}/atom or {unit}/molecule.")
     converted = values * molar_factor(given.name, wanted.name)
-    in_cell = {"cell": 1.0, "atom": atoms, "molecule": z}
+    in_cell: dict[str, Floats | float] = {"cell": 1.0, "atom": atoms, "molecule": z}
     per = wanted.per or "molecule"
     return converted if given.per == per else converted * in_cell[given.per] / in_cell[per]

@@ -27,15 +27,26 @@ def symmetry_functions(atoms, centre, settings):
     radial = {element: np.zeros(len(shifts)) for element in elements}
     for j, vector in neighbours(atoms, centre, settings.radial_cutoff):
         r = np.linalg.norm(vector)
-        radial[atoms.numbers[j]] += np.exp(-settings.radial_eta * (r - shifts) ** 2) * cosine_cutoff(r, settings.radial_cutoff)
+        radial[atoms.numbers[j]] += np.exp(-settings.radial_eta * (r - shifts) ** 2) * cosine_cutoff(
+            r, settings.radial_cutoff
+        )
     cutoff, zeta = settings.angular_cutoff, settings.zeta
-    shifts, angles = np.linspace(settings.first_shift, cutoff, settings.angular_shifts), np.linspace(0, np.pi, settings.angles)
+    shifts, angles = (
+        np.linspace(settings.first_shift, cutoff, settings.angular_shifts),
+        np.linspace(0, np.pi, settings.angles),
+    )
     angular = {(a, b): np.zeros((len(shifts), len(angles))) for a in elements for b in elements if a <= b}
     for (j, u), (k, v) in combinations(neighbours(atoms, centre, cutoff), 2):
         r, s = np.linalg.norm(u), np.linalg.norm(v)
         angle = np.arccos(np.clip(u @ v / r / s, -1, 1))
-        by_shift = np.exp(-settings.angular_eta * ((r + s) / 2 - shifts) ** 2) * cosine_cutoff(r, cutoff) * cosine_cutoff(s, cutoff)
-        angular[tuple(sorted(atoms.numbers[[j, k]]))] += np.outer(by_shift, 2.0 ** (1 - zeta) * (1 + np.cos(angle - angles)) ** zeta)
+        by_shift = (
+            np.exp(-settings.angular_eta * ((r + s) / 2 - shifts) ** 2)
+            * cosine_cutoff(r, cutoff)
+            * cosine_cutoff(s, cutoff)
+        )
+        angular[tuple(sorted(atoms.numbers[[j, k]]))] += np.outer(
+            by_shift, 2.0 ** (1 - zeta) * (1 + np.cos(angle - angles)) ** zeta
+        )
     return np.concatenate([part.ravel() for part in (*radial.values(), *angular.values())])
 
 
@@ -44,7 +55,7 @@ def gaussian_kernel(x, length, nugget):
 
 
 def published_level(correlation, rows, values, below_mean, below_variance):
-    """Equations 4 to 7 with dense inverses and the published priors. Returns mean, variance and the parameters' posterior."""
+    """Equations 4 to 7 with dense inverses and the published priors: mean, variance, the parameters' posterior."""
     f = np.column_stack([below_mean, np.ones(len(below_mean))])
     trend, prior_mean, inverse = f[rows], np.array([0.5, 0.0]), np.linalg.inv(correlation[np.ix_(rows, rows)])
     residuals = values - trend @ prior_mean
@@ -54,7 +65,9 @@ def published_level(correlation, rows, values, below_mean, below_variance):
     k = correlation[:, rows]
     mean, h = f @ beta + k @ inverse @ (values - trend @ beta), f - k @ inverse @ trend
     variance = (beta[0] ** 2 + sigma2 * unscaled[0, 0]) * below_variance
-    variance += sigma2 * (np.diag(correlation) - np.einsum("ij,jk,ik->i", k, inverse, k) + np.einsum("ij,jk,ik->i", h, unscaled, h))
+    variance += sigma2 * (
+        np.diag(correlation) - np.einsum("ij,jk,ik->i", k, inverse, k) + np.einsum("ij,jk,ik->i", h, unscaled, h)
+    )
     return mean, variance, (beta, unscaled, q)
 
 

@@ -67,7 +67,9 @@ def disguised(atoms, seed=0):
 def water_landscape(count=8, names=None):
     names = names or [f"w{k}" for k in range(count)]
     table = pd.DataFrame({"ff": np.linspace(-50, -40, len(names))}, names)
-    return mfnb.Landscape.from_atoms({name: packed("H2O", "H2O", length=3.6, seed=k) for k, name in enumerate(names)}, table)
+    return mfnb.Landscape.from_atoms(
+        {name: packed("H2O", "H2O", length=3.6, seed=k) for k, name in enumerate(names)}, table
+    )
 
 
 def pool(count=200, seed=0):
@@ -84,7 +86,9 @@ def pool(count=200, seed=0):
 def pool_study(levels=None, path=None, seed=0, landscape=None, **options):
     landscape = pool() if landscape is None else landscape
     options = {"unit": "kJ/mol", "descriptor": ["x", "y"]} | options
-    study = mfnb.Study.create(path, landscape, [mfnb.Property("energy", levels=levels or {"ff": 0, "pbe": 1}, **options)], seed)
+    study = mfnb.Study.create(
+        path, landscape, [mfnb.Property("energy", levels=levels or {"ff": 0, "pbe": 1}, **options)], seed
+    )
     study.record("energy", "ff", landscape.table["ff"])
     return study
 

@@ -34,7 +34,9 @@ def test_from_files_to_a_ranking_and_a_report(mfnb_command, here, oxalic):
     assert "already exists" in mfnb_command(create, 1)
     assert "20 xtb calculations cost 10 CPU hours" in mfnb_command("design a.mfnb xtb=20 -o batch.csv --submit")
     batch = pd.read_csv("batch.csv")
-    batch.assign(xtb=oxalic.table["xtb"][batch["id"]].to_numpy()).to_csv("results.csv", index=False, sep=";", decimal=",")
+    batch.assign(xtb=oxalic.table["xtb"][batch["id"]].to_numpy()).to_csv(
+        "results.csv", index=False, sep=";", decimal=","
+    )
     assert "Recorded 20" in mfnb_command("record a.mfnb xtb results.csv")
     mfnb_command("known a.mfnb ox-002 --label 'form II'")
     assert "every known form" in mfnb_command("rank a.mfnb -o ranking.csv")
@@ -67,7 +69,9 @@ def test_a_search_over_a_table(mfnb_command, here):
     pool().table.to_csv("pool.csv")
     mfnb_command("create a.mfnb pool.csv -l ff=0 --given ff=ff --given-unit kJ/mol")
     mfnb_command("define a.mfnb area -l zeo=1 --goal max --descriptor x --descriptor y")
-    assert "goal is met" in mfnb_command("search a.mfnb --with column:area --budget 60 --limit 'energy within 10' -w area=1")
+    assert "goal is met" in mfnb_command(
+        "search a.mfnb --with column:area --budget 60 --limit 'energy within 10' -w area=1"
+    )
     assert "You can stop" in mfnb_command("outlook a.mfnb --limit 'energy within 10' -w area=1")
     assert "should read like" in mfnb_command("outlook a.mfnb --limit 'energy<3'", 1)
 
@@ -98,4 +102,6 @@ def test_lab_copies_the_tutorials_but_never_over_edits(here):
 
 def test_import_and_help_load_nothing_heavy():
     code = "import sys, mfnb.cli; print([name for name in ('numpy', 'pandas', 'numba', 'ase') if name in sys.modules])"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
+    )

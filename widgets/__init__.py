@@ -10,4 +10,15 @@ from mfnb.widgets.state import State
 from mfnb.widgets.viewer import CrystalViewer
 from mfnb.widgets.workbench import Explorer, Workbench
 
-__all__ = ["CrystalViewer", "DataPanel", "DesignPanel", "Explorer", "LandscapeMap", "NavigatePanel", "PredictPanel", "RankPanel", "State", "Workbench"]
+__all__ = [
+    "CrystalViewer",
+    "DataPanel",
+    "DesignPanel",
+    "Explorer",
+    "LandscapeMap",
+    "NavigatePanel",
+    "PredictPanel",
+    "RankPanel",
+    "State",
+    "Workbench",
+]

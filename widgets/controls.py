@@ -93,14 +93,21 @@ class Action(w.HBox):
     """A button that runs one task in the background. While `missing()` gives a sentence, it is disabled and says so."""
 
     def __init__(
-        self, state: State, description: str, task: Callable[[], object], missing: Callable[[], str] = str, primary: bool = False
+        self,
+        state: State,
+        description: str,
+        task: Callable[[], object],
+        missing: Callable[[], str] = str,
+        primary: bool = False,
     ) -> None:
         self.state, self.missing, self.note = state, missing, Text("", "mfnb-note")
-        self.button = button(description, lambda: state.act(description, task), button_style="primary" if primary else "")
+        self.button = button(
+            description, lambda: state.act(description, task), button_style="primary" if primary else ""
+        )
         super().__init__([self.button, self.note], layout=w.Layout(align_items="center", max_width="100%"))
         self.button.layout.flex = "none"
         state.on("study revision name batch selected", self.check)
-        state.observe(lambda change: bool(change["old"]) != bool(change["new"]) and self.check(), "busy")
+        state.observe(lambda change: None if change["old"] and change["new"] else self.check(), "busy")
         self.check()
 
     def check(self) -> None:
@@ -140,7 +147,9 @@ class PathField(w.VBox):
 
     def _list(self, folder: Path) -> None:
         try:
-            entries = sorted((not path.is_dir(), path.name) for path in folder.iterdir() if not path.name.startswith("."))
+            entries = sorted(
+                (not path.is_dir(), path.name) for path in folder.iterdir() if not path.name.startswith(".")
+            )
         except OSError:
             entries = []
         options = [(name + "/" * (not is_file), str(folder / name)) for is_file, name in entries[:500]]

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
-from html import escape
-
 import ipywidgets as w
 
 from mfnb.core.progress import track
 from mfnb.names import safe_name
-from mfnb.plots.style import Drawing, figure_bytes, make_figure, save_figure
+from mfnb.plots.style import Drawing, figure_html, make_figure, save_figure
 from mfnb.widgets.controls import Action, free_path, show, styled
 from mfnb.widgets.state import State
 
@@ -35,9 +32,7 @@ class Gallery(w.VBox):
 
     def set(self, drawings: dict[str, Drawing]) -> None:
         """Draw and show."""
-        figures = []
-        for caption, draw in track(drawings.items(), "Drawing figures", len(drawings)):
-            png = b64encode(figure_bytes(make_figure(draw, (3.5, 2.5)), "png")).decode()
-            figures.append(f'<figure><figcaption>{escape(caption)}</figcaption><img alt="{escape(caption)}" src="data:image/png;base64,{png}"></figure>')
+        drawn = track(drawings.items(), "Drawing figures", len(drawings))
+        figures = [figure_html(caption, make_figure(draw, (3.5, 2.5)), "png") for caption, draw in drawn]
         self.drawings, self.images.value = drawings, "".join(figures)
         show(self, drawings)

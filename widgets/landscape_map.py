@@ -50,14 +50,17 @@ class LandscapeMap(View):
         self.x, self.y, self.colour = (field(w.Dropdown, name, 140) for name in ("x", "y", "colour"))
         for control in (self.x, self.y, self.colour):
             control.layout.flex = "1 1 100px"
-        self.zoom = w.ToggleButton(description="Zoom", tooltip="Drag a box to zoom. Switch off to see everything again.")
+        self.zoom = w.ToggleButton(
+            description="Zoom", tooltip="Drag a box to zoom. Switch off to see everything again."
+        )
         save = Action(self.state, "Save map", lambda: save_drawings(self.state, {"map": self.drawing}))
         self.hover = Text("", "mfnb-note", "mfnb-oneline")
         self.empty = Text("The map of the crystals appears here.", "mfnb-note")
         self.body = w.VBox([row(self.x, self.y, self.colour), self.canvas, row(self.hover, self.zoom, save)])
         self.points = pd.DataFrame(columns=[0, 1], dtype=float)
         self.drawing: Drawing = lambda _axes: None
-        self._chosen, self._filling, self._shown = False, False, None
+        self._chosen = self._filling = False
+        self._shown: object = None
         self.axes = self.figure.add_subplot()
         (self.marker,) = self.axes.plot([], [])
         self.canvas.mpl_connect("motion_notify_event", self._hover)
@@ -91,7 +94,9 @@ class LandscapeMap(View):
         if columns.empty:
             return
         self._filling = True
-        for control, default in zip((self.x, self.y), figures.default_axes(self.study, columns, state.name), strict=True):
+        for control, default in zip(
+            (self.x, self.y), figures.default_axes(self.study, columns, state.name), strict=True
+        ):
             set_options(control, [*columns, *_PROJECTIONS], default)
             control.value = control.value if self._chosen else default
         set_options(self.colour, ["state", *columns])
@@ -110,13 +115,21 @@ class LandscapeMap(View):
             colour=columns.get(self.colour.value),
         )
         with self.canvas.turn:
-            view = (self.axes.get_xlim(), self.axes.get_ylim()) if self.zoom.value and self._shown == (x.name, y.name) else None
+            view = (
+                (self.axes.get_xlim(), self.axes.get_ylim())
+                if self.zoom.value and self._shown == (x.name, y.name)
+                else None
+            )
             self.figure.clear()
             self.axes, self._shown = self.figure.add_subplot(), (x.name, y.name)
             self.drawing(self.axes)
             finish(self.figure)
-            (self.marker,) = self.axes.plot([], [], "o", markersize=12, markerfacecolor="none", color="black", markeredgewidth=1.5)
-            self.axes.set(xlim=view[0] if view else self.axes.get_xlim(), ylim=view[1] if view else self.axes.get_ylim())
+            (self.marker,) = self.axes.plot(
+                [], [], "o", markersize=12, markerfacecolor="none", color="black", markeredgewidth=1.5
+            )
+            self.axes.set(
+                xlim=view[0] if view else self.axes.get_xlim(), ylim=view[1] if view else self.axes.get_ylim()
+            )
             self.points = pd.concat([x, y], axis=1, keys=[0, 1]).dropna()
         if not state.selected and len(self.points):
             item = self.study.properties.get(state.name)
@@ -141,7 +154,11 @@ class LandscapeMap(View):
     def nearest(self, x: float, y: float) -> str:
         """The id of the point at a position in the canvas's pixels, or "" if there is none."""
         gaps = np.linalg.norm(self.axes.transData.transform(self.points.to_numpy()) - (x, y), axis=1)
-        return str(self.points.index[gaps.argmin()]) if gaps.min(initial=np.inf) <= _REACH * self.canvas.device_pixel_ratio else ""
+        return (
+            str(self.points.index[gaps.argmin()])
+            if gaps.min(initial=np.inf) <= _REACH * self.canvas.device_pixel_ratio
+            else ""
+        )
 
     def _hover(self, event: Any) -> None:
         self.hover.say(self._describe(self.nearest(event.x, event.y) or self.state.selected))

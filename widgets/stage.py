@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import nglview
@@ -20,30 +21,7 @@ from mfnb.crystals.scene import Scene
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = np.array([(i, j) for i in range(8) for j in range(i) if np.abs(_CORNERS[i] - _CORNERS[j]).sum() == 1])
 
-_DRAW = """
-const stage = this.stage, turn = stage.mfnbTurn = (stage.mfnbTurn || 0) + 1;
-const load = text => stage.loadFile(new Blob([text]), {ext: "mol2"});
-Promise.all([load(data.atoms), load(data.cell)]).then(([atoms, cell]) => {
-  const own = component => component === atoms || component === cell;
-  const isLatest = turn === stage.mfnbTurn;
-  stage.compList.filter(c => isLatest ? !own(c) : own(c)).forEach(c => stage.removeComponent(c));
-  if (!isLatest) return;
-  stage.setParameters({cameraType: "orthographic", fogNear: 100, fogFar: 200, clipDist: 0, clipNear: -100, clipFar: 200, tooltip: false, sampleLevel: 0});
-  atoms.addRepresentation(data.style, {sele: "1", ...(data.style === "spacefill" ? {} : {aspectRatio: 1.9, radiusSize: 0.14})});
-  if (data.hydrogenBonds.length)
-    atoms.addRepresentation("distance", {atomPair: data.hydrogenBonds, color: "#1f9fe0", labelVisible: false, linewidth: 3});
-  if (data.showCell) {
-    cell.addRepresentation("line", {color: "#e69f00", linewidth: 2});
-    cell.addRepresentation("label", {sele: "@1,2,4", labelType: "text", labelText: ["", "c", "b", "", "a"],
-      color: "#d55e00", radiusType: "size", radiusSize: data.labelSize, attachment: "middle-center", zOffset: 3});
-  }
-  stage.viewerControls.rotate(data.rotation);
-  stage.viewerControls.center(data.centre);
-  const viewer = stage.viewer, height = Math.max(data.extent[1], data.extent[0] * viewer.height / viewer.width);
-  stage.viewerControls.distance(-height / 2 / Math.tan(viewer.perspectiveCamera.fov * Math.PI / 360));
-  Object.assign(viewer.container.dataset, {crystal: data.name, atoms: atoms.structure.getView(atoms.reprList[0].repr.selection).atomCount, components: stage.compList.length});
-});
-"""
+_DRAW = Path(__file__).with_name("stage.js").read_text()
 _PICTURE = """
 this.stage.makeImage({factor: 3, antialias: true, transparent: true}).then(blob => {
   const link = Object.assign(document.createElement("a"), {href: URL.createObjectURL(blob), download: data});
@@ -57,7 +35,9 @@ def mol2(positions: Floats, numbers: Ints, bonds: Ints, shown: int) -> str:
     """The one format in which NGL takes any number of atoms with their bonds as given. Residue 1 is those `shown`."""
     lines = ["@<TRIPOS>MOLECULE", "crystal", f"{len(numbers)} {len(bonds)}", "SMALL", "NO_CHARGES", "@<TRIPOS>ATOM"]
     for serial, (number, (x, y, z)) in enumerate(zip(numbers.tolist(), positions.tolist(), strict=True), 1):
-        lines.append(f"{serial} {SYMBOLS[number]} {x:.3f} {y:.3f} {z:.3f} {SYMBOLS[number].upper()} {1 + (serial > shown)} MOL 0")
+        lines.append(
+            f"{serial} {SYMBOLS[number]} {x:.3f} {y:.3f} {z:.3f} {SYMBOLS[number].upper()} {1 + (serial > shown)} MOL 0"
+        )
     lines += ["@<TRIPOS>BOND", *(f"{serial} {i + 1} {j + 1} 1" for serial, (i, j) in enumerate(bonds.tolist(), 1))]
     return "\n".join(lines) + "\n"
 
@@ -88,7 +68,9 @@ class Stage:
         self.size = width, height
         self.redraw()
 
-    def show(self, name: str, scene: Scene, *, filled: bool, hydrogen_bonds: bool, cell: bool, axis: int | None) -> None:
+    def show(
+        self, name: str, scene: Scene, *, filled: bool, hydrogen_bonds: bool, cell: bool, axis: int | None
+    ) -> None:
         """Replace what is shown."""
         corners, rotation = _CORNERS @ scene.cell, looking_along(scene.cell, axis)
         turned = np.vstack([scene.positions[: scene.shown], corners]) @ rotation.T
@@ -110,7 +92,7 @@ class Stage:
     def redraw(self) -> None:
         """Send the scene to every view of the widget."""
         if self.data:
-            self._run("this.setSize(data.size[0] + 'px', data.size[1] + 'px');" + _DRAW, self.data | {"size": self.size})
+            self._run(_DRAW, self.data | {"size": self.size})
 
     def download(self, file_name: str) -> None:
         """Have the browser save a picture."""

@@ -52,7 +52,11 @@ class CrystalTable(w.VBox):
     def _arrange(self) -> None:
         column, rising = self.sorting
         known = column == "id" or column in self.source
-        self.table = self.source.sort_values(column, ascending=rising, kind="stable") if known and len(self.source) else self.source
+        self.table = (
+            self.source.sort_values(column, ascending=rising, kind="stable")
+            if known and len(self.source)
+            else self.source
+        )
         self._draw()
 
     def _click(self, place: int) -> None:
@@ -82,7 +86,10 @@ class CrystalTable(w.VBox):
             lines = []
             for cells in text.to_numpy():
                 spans = zip(cells, widths, words, strict=True)
-                inner = "".join(f'<span class="{"mfnb-words" * left}" style="width:{px}px">{escape(cell)}</span>' for cell, px, left in spans)
+                inner = "".join(
+                    f'<span class="{"mfnb-words" * left}" style="width:{px}px">{escape(cell)}</span>'
+                    for cell, px, left in spans
+                )
                 lines.append(f'<div class="{"mfnb-selected" * (cells[0] == self.state.selected)}">{inner}</div>')
             self.cells.value = "".join(lines)
             for place, control in enumerate(self.row_buttons):

@@ -23,8 +23,13 @@ class StatusBar(w.VBox):
         self.doing.layout.flex = "none"
         self.python = w.ToggleButton(description="Show Python", layout=w.Layout(flex="none", margin="2px 2px 2px auto"))
         self.code = w.HTML()
-        line = w.HBox([self.bar, self.cancel, self.doing, self.error, self.message, self.python], layout=w.Layout(align_items="center"))
-        style = w.HTML(f"<style>{Path(__file__).with_name('style.css').read_text()}</style>", layout=w.Layout(display="none"))
+        line = w.HBox(
+            [self.bar, self.cancel, self.doing, self.error, self.message, self.python],
+            layout=w.Layout(align_items="center"),
+        )
+        style = w.HTML(
+            f"<style>{Path(__file__).with_name('style.css').read_text()}</style>", layout=w.Layout(display="none")
+        )
         super().__init__([style, self.code, styled(line, "mfnb-status")])
         state.on("busy updating progress message error code", self._update)
         on_change(self._update, self.python)

@@ -28,7 +28,9 @@ class CrystalViewer(View):
         self.stages, self.facts = (Stage(), Stage()), (Text(), Text())
         self.held, self.size, self._lock = "", (width, height), threading.RLock()
         self.cells = field(w.Dropdown, "", 78, options=[("1 cell", 1), ("2×2×2", 2), ("3×3×3", 3)], tooltip="Supercell")
-        self.axis = field(w.Dropdown, "", 80, options=[("tilted", -1), ("along a", 0), ("along b", 1), ("along c", 2)], tooltip="View")
+        self.axis = field(
+            w.Dropdown, "", 80, options=[("tilted", -1), ("along a", 0), ("along b", 1), ("along c", 2)], tooltip="View"
+        )
         self.filled = w.ToggleButton(description="Space-fill", tooltip="Van der Waals spheres, to see pores")
         self.bonds = w.ToggleButton(True, description="H-bonds")
         self.box = w.ToggleButton(True, description="Cell")
@@ -77,7 +79,12 @@ class CrystalViewer(View):
 
     def _draw(self, side: int, id: str) -> None:
         axis = None if self.axis.value < 0 else self.axis.value
-        options = {"filled": self.filled.value, "hydrogen_bonds": self.bonds.value, "cell": self.box.value, "axis": axis}
+        options = {
+            "filled": self.filled.value,
+            "hydrogen_bonds": self.bonds.value,
+            "cell": self.box.value,
+            "axis": axis,
+        }
         if (wanted := (self.study, id, self.cells.value, options)) != self._drawn[side]:
             crystal = self.study.landscape.crystal(id)
             repeats = max(min(self.cells.value, int((_MOST_ATOMS / len(crystal)) ** (1 / 3))), 1)
@@ -87,4 +94,5 @@ class CrystalViewer(View):
     def _save(self) -> str:
         script, id = self.state.script, self.state.selected
         script.assign("landscape", self.study.landscape, "study.landscape")
-        return f"Saved {script.call('', export_crystals, self.study.landscape, [id], free_path(self.state, f'-{safe_name(id)}.cif'))}."
+        path = free_path(self.state, f"-{safe_name(id)}.cif")
+        return f"Saved {script.call('', export_crystals, self.study.landscape, [id], path)}."

@@ -44,7 +44,13 @@ class Workbench(View):
         self.data, self.design, self.predict = DataPanel(state), DesignPanel(state), PredictPanel(state)
         self.rank, self.navigate = RankPanel(state), NavigatePanel(state)
         self.map, self.viewer = LandscapeMap(state), CrystalViewer(state)
-        panels = {"Data": self.data, "Design": self.design, "Predict": self.predict, "Rank": self.rank, "Navigate": self.navigate}
+        panels = {
+            "Data": self.data,
+            "Design": self.design,
+            "Predict": self.predict,
+            "Rank": self.rank,
+            "Navigate": self.navigate,
+        }
         self.tabs = w.Tab(list(panels.values()), titles=list(panels), layout=w.Layout(flex="1 1 0"))
         self.title, self.property = Text("", "mfnb-oneline"), field(w.Dropdown, "Property", 190)
         self.report = Action(state, "Write report", self._report, lambda: "" if state.study else "Needs a study.")
@@ -72,7 +78,11 @@ class Workbench(View):
 
     def update(self) -> None:
         study, name = self.state.study, self.state.name
-        title = f"{study.path.name if study.path else 'Study in memory'}: {cost_sentence(study)}" if study else "No study is open."
+        title = (
+            f"{study.path.name if study.path else 'Study in memory'}: {cost_sentence(study)}"
+            if study
+            else "No study is open."
+        )
         self.title.say(title)
         set_options(self.property, study.properties if study else (), name)
         self.property.value = name or None

@@ -4,4 +4,14 @@ from mfnb.backtests.learning import compare_abc, cost_grid, learning_curve
 from mfnb.backtests.replay import Replay, replay_of
 from mfnb.backtests.searching import encounters, progress_band, replay_search, true_scores
 
-__all__ = ["Replay", "compare_abc", "cost_grid", "encounters", "learning_curve", "progress_band", "replay_of", "replay_search", "true_scores"]
+__all__ = [
+    "Replay",
+    "compare_abc",
+    "cost_grid",
+    "encounters",
+    "learning_curve",
+    "progress_band",
+    "replay_of",
+    "replay_search",
+    "true_scores",
+]

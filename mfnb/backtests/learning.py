@@ -80,7 +80,7 @@ def cost_grid(replay: Replay, lows: Sequence[float], highs: Sequence[float], **o
     """
     lower, top = _paid_levels(replay)
     grid = list(product(lows, highs))
-    plans = [{lower: round(low * len(replay.pool) / 100), top: f"{high}%"} for low, high in grid]
+    plans: list[Plan] = [{lower: round(low * len(replay.pool) / 100), top: f"{high}%"} for low, high in grid]
     curve = learning_curve(replay, plans, **options)
     curve[["low", "high"]] = np.array(grid)[curve["plan"]]
     return curve

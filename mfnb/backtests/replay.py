@@ -35,7 +35,9 @@ class Replay:
             for level in item.levels:
                 column = item.name if level == item.top and level not in self.landscape.table else level
                 source = given.get((item.name, level), given.get(level, column))
-                found[item.name, level] = (self.landscape.column(source) if isinstance(source, str) else source).dropna()
+                found[item.name, level] = (
+                    self.landscape.column(source) if isinstance(source, str) else source
+                ).dropna()
         return found
 
     @cached_property

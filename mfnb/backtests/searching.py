@@ -38,8 +38,9 @@ def replay_search(
     """Search with each seed until the true `top` crystals are computed, or after `most` evaluations.
 
     The `first` batch may have another size. `order` replaces the planner by a fixed list of ids, as a baseline. `costs`
-    gives each crystal's true cost by level, which the planner never sees. Returns one row per seed and batch: evaluations
-    (crystals in all batches so far), cost, best (the highest true score computed), found (how many of the top), done.
+    gives each crystal's true cost by level, which the planner never sees. Returns one row per seed and batch:
+    evaluations (crystals in all batches so far), cost, best (the highest true score computed), found (how many of the
+    top) and done.
     """
     truth, rows, seeds = true_scores(replay, weights), list[dict[str, Any]](), list(seeds)
     bar = truth.nlargest(top).iloc[-1]
@@ -61,17 +62,29 @@ def replay_search(
             cost += sum(costs[job.level][job.id] if costs else job.cost for job in jobs.itertuples())
             computed = truth[list(set.intersection(*(set(study.arrays(item.name, item.top)[0]) for item in paid)))]
             found = int((computed >= bar).sum())
-            rows.append({"seed": seed, "evaluations": evaluations, "cost": cost, "best": computed.max(), "found": found, "done": found >= top})
+            rows.append(
+                {
+                    "seed": seed,
+                    "evaluations": evaluations,
+                    "cost": cost,
+                    "best": computed.max(),
+                    "found": found,
+                    "done": found >= top,
+                }
+            )
         report("Replaying", run + 1, len(seeds))
     result = pd.DataFrame(rows)
-    result.attrs = {"full_cost": len(replay.pool) * sum(item.levels[item.top] for item in paid), "ideal": float(truth.max())}
+    result.attrs = {
+        "full_cost": len(replay.pool) * sum(item.levels[item.top] for item in paid),
+        "ideal": float(truth.max()),
+    }
     return result
 
 
 def encounters(runs: pd.DataFrame) -> dict[str, float]:
-    """From `replay_search`: the mean evaluations and cost to finish, each with its 95 % bootstrap interval, the share of
-    runs that finished (the others count with what they used), the mean best score, and the cost saved."""
-    last, facts = runs.groupby("seed").last(), {}
+    """From `replay_search`: the mean evaluations and cost to finish, each with its 95 % bootstrap interval, the
+    share of runs that finished (the others count with what they used), the mean best score, and the cost saved."""
+    last, facts = runs.groupby("seed").last(), dict[str, float]()
     for column in ("evaluations", "cost"):
         lower, upper = bootstrap_interval(last[column].to_numpy(float), np.random.default_rng(0))
         facts |= {column: float(last[column].mean()), f"{column}_lower": float(lower), f"{column}_upper": float(upper)}

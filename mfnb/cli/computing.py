@@ -69,13 +69,19 @@ def jobs(
     from mfnb.evaluators.job_folders import write_jobs
 
     study = open_study(path)
-    rows, codes, templates = _batch(study, batch), one_or_pairs(code, "LEVEL=CODE"), one_or_pairs(template, "LEVEL=TEMPLATE")
+    rows, codes, templates = (
+        _batch(study, batch),
+        one_or_pairs(code, "LEVEL=CODE"),
+        one_or_pairs(template, "LEVEL=TEMPLATE"),
+    )
     options = pairs(slurm, "OPTION=VALUE")
     write_jobs(study, rows, folder, codes, templates, command=command, slurm=options, setup=setup, gas_phase=gas_phase)
     say(f"Wrote {len(rows):,} jobs to {folder}. In there, run: sbatch submit.sh")
 
 
-def collect(path: StudyFile, folder: Annotated[Path | None, typer.Argument(help="By default, all open batches.")] = None) -> None:
+def collect(
+    path: StudyFile, folder: Annotated[Path | None, typer.Argument(help="By default, all open batches.")] = None
+) -> None:
     """Read finished job folders. Only converged values of the right structure and settings are recorded."""
     from mfnb.evaluators import collecting
 
@@ -91,7 +97,9 @@ def drop(path: StudyFile, ids: Ids = None) -> None:
     say(f"Dropped {len(rows):,} jobs.")
 
 
-def release(path: StudyFile, ids: Ids = None, state: Annotated[str, typer.Option(help="pending, failed or dropped.")] = "failed") -> None:
+def release(
+    path: StudyFile, ids: Ids = None, state: Annotated[str, typer.Option(help="pending, failed or dropped.")] = "failed"
+) -> None:
     """Forget the jobs in one state, or all open jobs of some crystals. Plans may then choose them again."""
     study = open_study(path)
     study.release(rows := _open_jobs(study, ids, state))
@@ -106,7 +114,12 @@ def _open_jobs(study: Study, ids: list[str] | None, state: str) -> pd.DataFrame:
 
 
 def run(
-    path: StudyFile, batch: Batch, evaluator: Evaluators, workers: Workers = None, timeout: Timeout = None, scheduler: Scheduler = None
+    path: StudyFile,
+    batch: Batch,
+    evaluator: Evaluators,
+    workers: Workers = None,
+    timeout: Timeout = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Compute a batch here or on a Dask cluster, storing each result as it arrives."""
     from mfnb.evaluators import running
@@ -136,7 +149,10 @@ def search(
     from mfnb.evaluators import running
 
     study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
-    options = planning.goal(top, weight, limit, pareto, beat) | {"batch": batch, "confidence": confidence}
+    options: dict[str, Any] = planning.goal(top, weight, limit, pareto, beat) | {
+        "batch": batch,
+        "confidence": confidence,
+    }
     with _executor(scheduler) as executor:
         _tell(running.search(study, evaluators, budget, executor=executor, workers=workers, timeout=timeout, **options))
 
@@ -144,7 +160,7 @@ def search(
 def _tell(result: Any) -> None:
     failed = result.jobs[result.jobs["status"] == "failed"]
     show(failed[["id", "level", "reason"]], 20)
-    say(str(result).strip())
+    say(result)
     if len(failed) == len(result.jobs) > 0:
         raise typer.Exit(1)
 

@@ -27,7 +27,9 @@ Pareto = Annotated[bool, typer.Option("--pareto", help="Seek the Pareto front.")
 Beat = Annotated[list[str] | None, typer.Option(help="Seek crystals that beat this id, such as a known form.")]
 
 
-def goal(top: int, weight: list[str] | None, limit: list[str] | None, pareto: bool, beat: list[str] | None) -> dict[str, Any]:
+def goal(
+    top: int, weight: list[str] | None, limit: list[str] | None, pareto: bool, beat: list[str] | None
+) -> dict[str, Any]:
     """Arguments of `Study.suggest` and `Study.outlook`."""
     from mfnb.study.outlook import Limit
 
@@ -37,7 +39,13 @@ def goal(top: int, weight: list[str] | None, limit: list[str] | None, pareto: bo
             raise InputError(f"The limit '{text}' should read like 'density<=0.8' or 'energy within 50'.")
         bounds.setdefault(match[1], {})[{"<=": "at_most", ">=": "at_least"}.get(match[2], "within")] = float(match[3])
     limits = {name: Limit(**own) for name, own in bounds.items()}
-    return {"top": top, "weights": numbers(weight, "PROPERTY=WEIGHT") or None, "limits": limits, "pareto": pareto, "beat": beat or None}
+    return {
+        "top": top,
+        "weights": numbers(weight, "PROPERTY=WEIGHT") or None,
+        "limits": limits,
+        "pareto": pareto,
+        "beat": beat or None,
+    }
 
 
 def _among(study: Study, path: Path | None) -> Any:
@@ -75,7 +83,13 @@ def design(
     """Choose the calculations that teach most about the whole landscape."""
     study, totals = open_study(path), pairs(counts, "LEVEL=TOTAL")
     name = property_name(study, name, next(iter(totals), None))
-    options: dict[str, Any] = {"budget": budget, "error": error, "window": window, "method": method, "include": include or ()}
+    options: dict[str, Any] = {
+        "budget": budget,
+        "error": error,
+        "window": window,
+        "method": method,
+        "include": include or (),
+    }
     _deliver(study, study.design(name, totals or None, _among(study, among), **options), output, overwrite, submit)
 
 

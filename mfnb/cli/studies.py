@@ -42,7 +42,9 @@ def create(
     id: IdColumn = None,
     given: Given = None,
     given_unit: GivenUnit = None,
-    window: Annotated[float | None, typer.Option(help="Keep the crystals this close to the lowest given value.")] = None,
+    window: Annotated[
+        float | None, typer.Option(help="Keep the crystals this close to the lowest given value.")
+    ] = None,
     name: Annotated[str, typer.Option("--property", "-p")] = "energy",
     unit: Annotated[str | None, typer.Option(help="The unit to work in; kJ/mol for an energy.")] = None,
     goal: Goal = "min",
@@ -124,9 +126,13 @@ def record(
     table: Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file of ids and values.")],
     column: Annotated[str | None, typer.Option(help="The values' column, if it cannot be told.")] = None,
     id: IdColumn = None,
-    unit: Annotated[str | None, typer.Option(help="Such as eV/cell. By default the header's, else the property's.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="Such as eV/cell. By default the header's, else the property's.")
+    ] = None,
     errors: Annotated[str | None, typer.Option(help="A column of standard errors.")] = None,
-    total: Annotated[bool | None, typer.Option("--total/--lattice", help="Per-cell and per-atom energies count as total.")] = None,
+    total: Annotated[
+        bool | None, typer.Option("--total/--lattice", help="Per-cell and per-atom energies count as total.")
+    ] = None,
     name: PropertyName = None,
 ) -> None:
     """Record a table of results. A changed value supersedes the old one, which stays in the history."""
@@ -136,7 +142,9 @@ def record(
     name = property_name(study, name, level)
     count = record_table(study, name, level, table, column=column, id=id, unit=unit, errors=errors, total=total)
     values = study.values(name, level)["value"]
-    span = f", from {values.min():.6g} to {values.max():.6g} {study.get_property(name).unit}".rstrip() * bool(len(values))
+    span = f", from {values.min():.6g} to {values.max():.6g} {study.get_property(name).unit}".rstrip() * bool(
+        len(values)
+    )
     say(f"Recorded {count:,} new or changed values. Level {level} has {len(values):,}{span}.")
 
 

@@ -78,7 +78,9 @@ def show(table: pd.DataFrame, most: int | None = None) -> None:
         widths = [max(map(len, column)) for column in columns]
         is_words = [any(cell[:1].isalpha() for cell in column[1:]) for column in columns]
         for row in zip(*columns, strict=True):
-            cells = (cell.ljust(w) if left else cell.rjust(w) for cell, w, left in zip(row, widths, is_words, strict=True))
+            cells = (
+                cell.ljust(w) if left else cell.rjust(w) for cell, w, left in zip(row, widths, is_words, strict=True)
+            )
             say("  ".join(cells).rstrip())
         if len(text) < len(table):
             say(f"... and {len(table) - len(text):,} more rows")

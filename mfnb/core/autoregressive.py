@@ -196,7 +196,8 @@ def fit_level(recipe: Recipe, data: Observations, below: Level | Known | None = 
     values, error_variance = (data.values - centre) / scale, (data.errors / scale) ** 2
     inherited = below.covariance(rows, rows) / scale**2 if below and np.isnan(below.known[rows]).any() else None
 
-    space, tuning = Hyperparameters(recipe), _spread_out(count, _TUNING_VALUES)
+    standing = np.clip(trend[:, 1], -2.5, 2.5) if below else None
+    space, tuning = Hyperparameters(recipe, standing), _spread_out(count, _TUNING_VALUES)
     logs, doubt = None, np.zeros(count)
     variance, slope_square = 1.0, 1.0
     # Error bars and inherited covariance do not scale with sigma², so their weight is found by iteration.

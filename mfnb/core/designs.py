@@ -64,7 +64,8 @@ class VarianceReducer:
         self.variances = self.prior.diagonal().astype(float)
         self.floor = 3e-6 * self.variances + 1e-12  # below this, single precision has lost a variance
         self.explained = np.einsum("ij,ij,j->i", self.prior, self.prior, self.weights, dtype=float)
-        self.factors, self.rank = np.empty((64, len(weights)), np.float32), 0
+        self.factors: Floats = np.empty((64, len(weights)), np.float32)
+        self.rank = 0
         self.taken = np.zeros(len(weights), bool)
 
     @property

@@ -33,6 +33,7 @@ class Recipe:
     standardise: bool = True
     shared_spread: float = 0.0
     outlier_threshold: float = np.inf
+    noise_growth: LogNormal = LogNormal(1.0)  # noqa: RUF009  (per standard deviation of the level below)
     length_starts: tuple[float, ...] = (1.0,)
 
 
@@ -50,12 +51,13 @@ class Training(NamedTuple):
 
 
 class Hyperparameters:
-    """A recipe's logarithms as one vector: the terms' weights, the noise, the slope's variance, the length scales."""
+    """A recipe's logarithms as one vector: the terms' weights, the noise, the slope's variance, the noise's growth,
+    the length scales. `standing` (crystals,) is the standardised level below, along which the noise grows."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: Recipe, standing: Floats | None = None) -> None:
+        self.recipe, self.standing = recipe, standing
         terms = recipe.terms
-        priors = [term.weight for term in terms] + [recipe.noise, recipe.slope_variance]
+        priors = [term.weight for term in terms] + [recipe.noise, recipe.slope_variance, recipe.noise_growth]
         ends = len(priors) + np.cumsum([0] + [term.length_count for term in terms])
         self.lengths = [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
         priors += [term.length for term in terms for _ in range(term.length_count)]
@@ -70,7 +72,8 @@ class Hyperparameters:
     def kernel(self, logs: Floats) -> Kernel:
         """The kernel with these hyperparameters."""
         values, count = np.exp(logs), len(self.recipe.terms)
-        return Kernel(self.recipe.terms, values[:count], tuple(values[part] for part in self.lengths), values[count])
+        lengths = tuple(values[part] for part in self.lengths)
+        return Kernel(self.recipe.terms, values[:count], lengths, values[count], values[count + 2], self.standing)
 
     def prior(self, logs: Floats, trend: Floats) -> ConjugatePrior:
         """The prior of the trend's coefficients. Without data, the intercept is held at zero."""
@@ -85,7 +88,7 @@ class Hyperparameters:
             return self.median
         cost = Objective(self, training)
         if start is None:
-            is_length = np.arange(len(self.median)) >= len(self.recipe.terms) + 2
+            is_length = np.arange(len(self.median)) >= len(self.recipe.terms) + 3
             starts = [self.median + is_length * np.log(factor) for factor in self.recipe.length_starts]
             start = min(starts, key=cost.value) if len(starts) > 1 else starts[0]
         logs, steps = start.copy(), iter(range(10**9))
@@ -98,7 +101,9 @@ class Hyperparameters:
 
         bounds = np.column_stack([self.median - _RANGE, self.median + _RANGE])[self.free]
         options = {"maxfun": _STEPS, "gtol": 0.02, "ftol": 1e-7}
-        logs[self.free] = minimize(free_cost, logs[self.free], jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        logs[self.free] = minimize(
+            free_cost, logs[self.free], jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
         report("Fitting the model", _STEPS, _STEPS)
         return logs
 
@@ -126,7 +131,7 @@ class Objective:
                 squares[t] = squared_distances(scaled, scaled) if term.per_feature else self.squares[t] / lengths**2
                 self.matrices[t] = term.profile(squares[t])
         correlation = np.tensordot(kernel.weights, self.matrices, 1) + training.extra
-        correlation.flat[:: len(correlation) + 1] += kernel.noise + 1e-11 * np.diag(correlation)
+        correlation.flat[:: len(correlation) + 1] += kernel.noises(training.rows) + 1e-11 * np.diag(correlation)
         fit = regress(correlation, training.trend, training.values, self.space.prior(logs, training.trend))
         offset = logs - self.space.median
         return 0.5 * offset @ self.space.prior_precision @ offset - fit.log_evidence, kernel, fit, squares
@@ -142,7 +147,10 @@ class Objective:
         pull = 0.5 * (fit.precision() - fit.dof / fit.q * np.outer(weights, weights))  # d objective / d correlation
         gradient = self.space.prior_precision @ (logs - self.space.median)
         gradient[:count] += kernel.weights * np.tensordot(self.matrices, pull, 2)
-        gradient[count] += kernel.noise * np.trace(pull)
+        on_noise = kernel.noises(self.training.rows) * np.diag(pull)
+        gradient[count] += on_noise.sum()
+        if kernel.standing is not None:
+            gradient[count + 2] += on_noise @ kernel.standing[self.training.rows]
         for below in self.training.trend.T[1:]:
             gradient[count + 1] += np.exp(logs[count + 1]) * (below @ pull @ below)
         for t, square in squares.items():

@@ -58,16 +58,25 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Terms with their `weights` (terms,), `lengths` (one array per term) and the white `noise` variance."""
+    """Terms with their `weights` (terms,), `lengths` (one array per term) and the white `noise` variance.
+
+    The noise is multiplied by `growth` for each unit of `standing` (crystals,), if that is given.
+    """
 
     terms: tuple[Term, ...]
     weights: Floats
     lengths: tuple[Floats, ...]
     noise: float
+    growth: float = 1.0
+    standing: Floats | None = None
+
+    def noises(self, rows: Ints) -> Floats:
+        """The white noise variance of each row."""
+        return self.noise * self.growth ** (np.zeros(len(rows)) if self.standing is None else self.standing[rows])
 
     def matrix(self, a: Ints, b: Ints) -> Floats:
         """Covariance (len(a), len(b)) between rows. A crystal shares its noise with itself alone."""
-        total = _noise_matrix(a, b, self.noise)
+        total = _noise_matrix(a, b, self.noises(a))
         for term, weight, lengths in zip(self.terms, self.weights, self.lengths, strict=True):
             left = term.scaled(a, lengths)
             _add_scaled(total, term.matrix(left, left if a is b else term.scaled(b, lengths)), weight)
@@ -75,7 +84,7 @@ class Kernel:
 
     def diagonal(self, rows: Ints) -> Floats:
         """The variance of each row."""
-        total = np.full(len(rows), self.noise)
+        total = self.noises(rows)
         for term, weight in zip(self.terms, self.weights, strict=True):
             features = term.features[rows]
             total += weight * (np.einsum("ij,ij->i", features, features, dtype=float) if term.shape == "linear" else 1)
@@ -91,7 +100,7 @@ class Kernel:
             return factor @ rng.standard_normal((len(rows), count), np.float32)
         paths = [_Path(*parts, count, rng) for parts in zip(self.terms, self.weights, self.lengths, strict=True)]
         total = rng.standard_normal((len(rows), count), np.float32)
-        total *= np.float32(np.sqrt(self.noise))
+        total *= np.sqrt(self.noises(rows)).astype(np.float32)[:, None]
 
         def add(block: slice) -> None:
             for path in paths:
@@ -107,10 +116,10 @@ class _Path:
     def __init__(self, term: Term, weight: float, lengths: Floats, count: int, rng: np.random.Generator) -> None:
         self.term = term
         size = term.features.shape[1]
-        amplitudes = np.full(size, np.sqrt(weight))
+        amplitudes: Floats = np.full(size, np.sqrt(weight))
         if term.shape != "linear":
             frequencies = rng.standard_normal((size, FOURIER_FEATURES)) / lengths[:, None]
-            shares = np.full(FOURIER_FEATURES, 1 / FOURIER_FEATURES)
+            shares: Floats = np.full(FOURIER_FEATURES, 1 / FOURIER_FEATURES)
             if term.shape == "matern":
                 scales, shares = _matern_spectrum(rng)
                 frequencies *= scales
@@ -169,11 +178,11 @@ def _products_to_squares(products: Floats, a: Floats, b: Floats) -> None:
 
 
 @compiled
-def _noise_matrix(a: Ints, b: Ints, noise: float) -> Floats:
+def _noise_matrix(a: Ints, b: Ints, noises: Floats) -> Floats:
     matrix = np.empty((len(a), len(b)))
     for i in range(len(a)):
         for j in range(len(b)):
-            matrix[i, j] = noise if a[i] == b[j] else 0.0
+            matrix[i, j] = noises[i] if a[i] == b[j] else 0.0
     return matrix
 
 

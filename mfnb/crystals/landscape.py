@@ -167,7 +167,15 @@ class Landscape:
         for name, values in self.columns.items():
             source, unit = self.origins.get(name, Origin(""))
             first = next(iter(values.dropna()), "")
-            rows.append((name, int(values.count()), f"{first:.10g}" if isinstance(first, float) else str(first)[:24], unit, source))
+            rows.append(
+                (
+                    name,
+                    int(values.count()),
+                    f"{first:.10g}" if isinstance(first, float) else str(first)[:24],
+                    unit,
+                    source,
+                )
+            )
         return pd.DataFrame(rows, columns=["column", "values", "first", "stated unit", "source"])
 
     def summary(self) -> str:

@@ -45,7 +45,9 @@ def match_structure(landscape: Landscape, observed: Crystal) -> pd.DataFrame:
     if np.isinf(gaps).all():
         raise InputError(f"No crystal has the heavy atoms {composition}. Check for solvent or another compound.")
     rows, cluster = np.argsort(gaps)[: min(_SHORTLIST, np.isfinite(gaps).sum())], _cluster(observed)
-    fits = [_overlay(*cluster, without_hydrogens(landscape.crystals[row])) for row in track(rows, "Overlaying", len(rows))]
+    fits = [
+        _overlay(*cluster, without_hydrogens(landscape.crystals[row])) for row in track(rows, "Overlaying", len(rows))
+    ]
     table = pd.DataFrame(fits, landscape.ids[rows], ["molecules", "rmsd"])
     table["match"] = (table["molecules"] == CLUSTER) & (table["rmsd"] <= MATCH_RMSD)
     return table.sort_values(["match", "rmsd"], ascending=[False, True])
@@ -117,7 +119,7 @@ def _overlay(points: Floats, numbers: Ints, labels: Ints, crystal: Crystal) -> t
     best, fourth = (0, np.inf), _ELEMENT_GAP * numbers
     sites = crystal.sites()[0]
     for centre in sites[crystal.numbers[sites] == numbers[0]]:
-        atoms, vectors = _around(crystal, centre, np.linalg.norm(points[-1]) + 3)
+        atoms, vectors = _around(crystal, centre, float(np.linalg.norm(points[-1])) + 3)
         tree = KDTree(np.column_stack([vectors, _ELEMENT_GAP * crystal.numbers[atoms]]))
         for rotation in _starts(points, numbers, vectors, crystal.numbers[atoms]):
             moved = points @ rotation

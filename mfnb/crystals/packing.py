@@ -53,7 +53,11 @@ def find_duplicates(landscape: Landscape, tolerance: float = DUPLICATE_TOLERANCE
     tree, is_repeat, found = KDTree(coarse), np.zeros(len(prints), bool), []
     for row in np.flatnonzero(tree.query_ball_point(coarse, tolerance, p=np.inf, return_length=True) > 1):
         for other in [] if is_repeat[row] else tree.query_ball_point(coarse[row], tolerance, p=np.inf):
-            if other > row and not is_repeat[other] and (gap := packing_distance(prints[row], prints[other])) <= tolerance:
+            if (
+                other > row
+                and not is_repeat[other]
+                and (gap := packing_distance(prints[row], prints[other])) <= tolerance
+            ):
                 is_repeat[other] = True
                 found.append((landscape.ids[other], landscape.ids[row], gap))
     return pd.DataFrame(found, columns=["id", "same_as", "difference"])

@@ -73,7 +73,9 @@ NAMED: dict[str, Callable[[Landscape], Floats]] = {
 
 def from_function(landscape: Landscape, function: Callable[..., Any]) -> Floats:
     """(crystals, features) from a function of `Atoms` that gives a number or a vector."""
-    rows = [np.ravel(function(landscape[name])).astype(float) for name in track(landscape, "Describing", len(landscape))]
+    rows = [
+        np.ravel(function(landscape[name])).astype(float) for name in track(landscape, "Describing", len(landscape))
+    ]
     for name, row in zip(landscape, rows, strict=True):
         if len(row) != len(rows[0]) or np.isinf(row).any():
             raise InputError(

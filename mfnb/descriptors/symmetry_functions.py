@@ -47,7 +47,10 @@ class SymmetryFunctions:
         if self.zeta not in range(1, 128):
             raise InputError(f"zeta is {self.zeta}. Give a whole number from 1 to 127.")
         cutoffs = self.radial_cutoff, self.angular_cutoff
-        if not 0 <= self.first_shift < min(cutoffs) <= max(cutoffs) <= 30 or min(self.radial_eta, self.angular_eta) <= 0:
+        if (
+            not 0 <= self.first_shift < min(cutoffs) <= max(cutoffs) <= 30
+            or min(self.radial_eta, self.angular_eta) <= 0
+        ):
             raise InputError("Give cutoffs between first_shift and 30 Å, and positive values of eta.")
 
     @cached_property
@@ -80,7 +83,9 @@ class SymmetryFunctions:
         """(centres, features) for some atoms of a crystal, with rising atomic numbers `elements`."""
         cutoff = float(max(self.radial_cutoff, self.angular_cutoff))
         starts, atoms, vectors = neighbour_list(crystal.cell, crystal.positions, centres, cutoff)
-        return symmetry_functions(starts, elements.searchsorted(crystal.numbers)[atoms], vectors, len(elements), self.basis)
+        return symmetry_functions(
+            starts, elements.searchsorted(crystal.numbers)[atoms], vectors, len(elements), self.basis
+        )
 
     def per_crystal(self, structures: Landscape | Atoms) -> Floats:
         """The mean over each class of chemically equivalent atoms, one class after another.

@@ -60,7 +60,9 @@ def collect(study: Ledger, folder: str | PathLike[str] | None = None) -> pd.Data
         folders = [Path(folder).expanduser().absolute()]
     else:
         open_jobs = set(study.jobs()["folder"])
-        folders = [path for path in map(Path, batch_folders(study)) if str(path) in open_jobs or _awaits_gas(study, path)]
+        folders = [
+            path for path in map(Path, batch_folders(study)) if str(path) in open_jobs or _awaits_gas(study, path)
+        ]
     rows = [row for path in folders for row in _collect_folder(study, path)]
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -82,7 +84,9 @@ def _collect_folder(study: Ledger, folder: Path) -> list[tuple[object, ...]]:
         study.job_keys(pd.DataFrame(entries, columns=Entry._fields))
     except InputError as error:
         raise InputError(f"{folder} was written for another study. {error}") from None
-    readings = [_read(study, entry, folder / entry.folder, entries) for entry in track(entries, "Collecting", len(entries))]
+    readings = [
+        _read(study, entry, folder / entry.folder, entries) for entry in track(entries, "Collecting", len(entries))
+    ]
     rows: list[tuple[object, ...]] = []
     with study.store.writing():
         for name, level in dict.fromkeys((entry.property, entry.level) for entry in entries):
@@ -118,7 +122,9 @@ def _read(study: Ledger, entry: Entry, folder: Path, batch: list[Entry]) -> _Rea
         return reading
     reading.hours = sum(result.cpu_hours or 0 for result in results) or None
     if result.energy is not None:
-        reading.value = result.energy * (1 if entry.molecule else len(study.landscape.crystal(entry.id)) / len(result.numbers))
+        reading.value = result.energy * (
+            1 if entry.molecule else len(study.landscape.crystal(entry.id)) / len(result.numbers)
+        )
     else:  # one pressure gives a loading; several, the deliverable capacity between the ends
         ends = [results[-1], *results[:1][: len(results) - 1]]
         reading.value = sum(sign * (end.loading or 0.0) for sign, end in zip((1, -1), ends, strict=False))
@@ -133,7 +139,9 @@ def _structure_fault(study: Ledger, entry: Entry, result: Result, batch: list[En
         return "The output does not say which atoms were computed. Keep the job's other files beside it."
     crystal, numbers = study.landscape.crystal(entry.id), np.array(result.numbers)
     if entry.molecule:
-        return "" if formula(numbers) == entry.molecule else f"The output is of {formula(numbers)}, not {entry.molecule}."
+        return (
+            "" if formula(numbers) == entry.molecule else f"The output is of {formula(numbers)}, not {entry.molecule}."
+        )
     counts = [np.bincount(own, minlength=119) for own in (numbers, crystal.numbers)]
     if (counts[0] * len(crystal) != counts[1] * len(numbers)).any():
         return f"The output is of {formula(numbers)}, and the crystal is {formula(crystal.numbers)}."
@@ -153,7 +161,9 @@ def _structure_fault(study: Ledger, entry: Entry, result: Result, batch: list[En
     nearest, other = min((gap(id), id) for id in {job.id for job in batch})
     if result.settings.get("task") == "relaxation" and own <= _RELAXED and own <= nearest:
         return ""
-    return f"Its distances are up to {own:.2f} Å off those of the crystal." + f" It is that of '{other}'." * (nearest <= _SAME)
+    return f"Its distances are up to {own:.2f} Å off those of the crystal." + f" It is that of '{other}'." * (
+        nearest <= _SAME
+    )
 
 
 def _check_settings(study: Ledger, name: str, level: str, readings: list[_Reading]) -> None:
@@ -172,7 +182,9 @@ def _check_settings(study: Ledger, name: str, level: str, readings: list[_Readin
     for reading, settings in found:
         for key in (key for key in settings if settings[key] != agreed[key]):
             others = "other jobs of this batch differ" if agreed[key] is None else f"level '{level}' has {agreed[key]}"
-            reading.refuse("mixed settings", f"Its {key} is {settings[key]}, and {others}. Rerun it, or use another level.")
+            reading.refuse(
+                "mixed settings", f"Its {key} is {settings[key]}, and {others}. Rerun it, or use another level."
+            )
     if any(reading.status == "converged" for reading, _ in found):
         stored.setdefault(name, {})[level] = {key: value for key, value in agreed.items() if value is not None}
         study.store.set_setting("level settings", stored)
@@ -181,7 +193,7 @@ def _check_settings(study: Ledger, name: str, level: str, readings: list[_Readin
 def _store(study: Ledger, name: str, level: str, readings: list[_Reading], folder: Path) -> None:
     gas = [reading for reading in readings if reading.entry.molecule]
     if gas and all(reading.status == "converged" for reading in gas) and study.reference(name, level) is None:
-        study.set_reference(name, level, sum(reading.value * reading.entry.count for reading in gas), "eV")
+        study.set_reference(name, level, sum(reading.value * reading.entry.copies for reading in gas), "eV")
 
     # A result enters once: collecting it again must not undo a later correction or withdrawal.
     seen = study.store.setting("collected", {})
@@ -190,9 +202,13 @@ def _store(study: Ledger, name: str, level: str, readings: list[_Reading], folde
     new = {id: r for id, r in crystals.items() if r.status == "converged" and r.value not in entered.get(id, [])}
     if new:
         is_energy = any(reading.result and reading.result.energy is not None for reading in new.values())
-        values, errors, hours = ({id: getattr(r, field) for id, r in new.items()} for field in ("value", "error", "hours"))
+        values, errors, hours = (
+            {id: getattr(r, field) for id, r in new.items()} for field in ("value", "error", "hours")
+        )
         sources = {id: _source(reading.result) for id, reading in new.items() if reading.result}
-        study.record(name, level, values, errors=errors, costs=hours, source=sources, unit="eV/cell" if is_energy else None)
+        study.record(
+            name, level, values, errors=errors, costs=hours, source=sources, unit="eV/cell" if is_energy else None
+        )
         entered |= {id: [*entered.get(id, []), value] for id, value in values.items()}
         study.store.set_setting("collected", seen)
 

@@ -98,11 +98,15 @@ def _named(name: str, landscape: Landscape) -> Any:
     home, _, attribute = name.rpartition(":")
     try:
         if name == "xtb":
-            return CalculatorEnergy(partial(importlib.import_module("tblite.ase").TBLite, method="GFN1-xTB", verbosity=0), 10.0)
+            return CalculatorEnergy(
+                partial(importlib.import_module("tblite.ase").TBLite, method="GFN1-xTB", verbosity=0), 10.0
+            )
         if home:
             return (runpy.run_path(home) if home.endswith(".py") else vars(importlib.import_module(home)))[attribute]
     except (ImportError, OSError, KeyError) as error:
-        raise InputError(f"The evaluator '{name}' cannot be loaded ({error!r}). Install it or correct the name.") from None
+        raise InputError(
+            f"The evaluator '{name}' cannot be loaded ({error!r}). Install it or correct the name."
+        ) from None
     raise InputError(f"There is no evaluator '{name}'. Choose {listed(BUILT_IN)}, 'column:NAME' or 'file.py:function'.")
 
 

@@ -66,7 +66,7 @@ class Entry(NamedTuple):
     level: str
     id: str
     molecule: str = ""
-    count: int = 0
+    copies: int = 0
 
 
 def read_manifest(folder: Path) -> list[Entry]:
@@ -107,7 +107,10 @@ def write_jobs(
     if len(kinds) > 1 and not isinstance(template, Mapping):
         raise InputError("The batch has several levels. Give a template for each, or write one level at a time.")
     programs = {kind: CODES[find_name(_for_level(code, kind[1], "code"), CODES, "code")] for kind in kinds}
-    jobs = [(Entry(job_name(landscape.rows([key[2]])[0], key[2], *key[len(study.properties) == 1 : 2]), *key), None) for key in keys]
+    jobs = [
+        (Entry(job_name(landscape.rows([key[2]])[0], key[2], *key[len(study.properties) == 1 : 2]), *key), None)
+        for key in keys
+    ]
     work: list[tuple[Entry, Atoms | None]] = list(jobs)
     for kind in kinds:
         if programs[kind].computes == "energy":
@@ -122,14 +125,24 @@ def write_jobs(
         raise InputError(f"{folder} cannot be made ({error.strerror}). Choose another place.") from None
     try:
         for entry, molecule in track(work, "Writing jobs", len(work)):
-            program, own = programs[entry.property, entry.level], _for_level(template, entry.level, "template")
+            program = programs[entry.property, entry.level]
+            own: Any = _for_level(template, entry.level, "template")
             atoms = landscape[entry.id] if molecule is None else molecule
-            write_job(program.name, own, atoms, folder / entry.folder, name=entry.molecule or entry.id, gas_phase=bool(entry.molecule))
+            write_job(
+                program.name,
+                own,
+                atoms,
+                folder / entry.folder,
+                name=entry.molecule or entry.id,
+                gas_phase=bool(entry.molecule),
+            )
             line = (command.get(entry.level) if isinstance(command, Mapping) else command) or program.command
             (folder / entry.folder / "run.sh").write_text(line + "\n", "utf-8", newline="\n")
         (folder / "jobs.txt").write_text("".join(entry.folder + "\n" for entry, _ in work), "utf-8", newline="\n")
         (folder / "submit.sh").write_text(script, "utf-8", newline="\n")
-        (folder / MANIFEST).write_text(json.dumps({"format": 1, "jobs": [entry._asdict() for entry, _ in work]}, indent=1))
+        (folder / MANIFEST).write_text(
+            json.dumps({"format": 1, "jobs": [entry._asdict() for entry, _ in work]}, indent=1)
+        )
         with study.store.writing():
             study.submit(batch, str(folder))
             study.store.set_setting("batch folders", list(dict.fromkeys([*batch_folders(study), str(folder)])))
@@ -154,7 +167,9 @@ def _script(count: int, slurm: Mapping[str, object], setup: str) -> str:
     options = [f"#SBATCH --{str(name).lstrip('-')}={value}" for name, value in slurm.items()]
     if any(not line.isprintable() for line in options):
         raise InputError("A SLURM option holds a line break. Give each option on its own.")
-    return _SCRIPT.format(count=min(count, _MOST_TASKS), options="\n".join(options), setup=setup, started=STARTED, finished=FINISHED)
+    return _SCRIPT.format(
+        count=min(count, _MOST_TASKS), options="\n".join(options), setup=setup, started=STARTED, finished=FINISHED
+    )
 
 
 def _gas_phase_jobs(study: Ledger, name: str, level: str) -> Iterator[tuple[Entry, Atoms]]:
@@ -172,5 +187,10 @@ def _gas_phase_jobs(study: Ledger, name: str, level: str) -> Iterator[tuple[Entr
         raise InputError(f"The molecules of '{id}' make no whole formula unit. Turn the gas-phase job off.")
     for text, count in counts.items():
         atoms = molecules[formulas.index(text)]
-        molecule = Atoms(crystal.numbers[atoms], crystal.positions[atoms], info={"charge": int(np.rint(charges[atoms].sum()))})
-        yield Entry(f"{safe_name(name, 20)}-{safe_name(level, 20)}-gas-{text}", name, level, id, text, int(count // z)), molecule
+        molecule = Atoms(
+            crystal.numbers[atoms], crystal.positions[atoms], info={"charge": int(np.rint(charges[atoms].sum()))}
+        )
+        yield (
+            Entry(f"{safe_name(name, 20)}-{safe_name(level, 20)}-gas-{text}", name, level, id, text, int(count // z)),
+            molecule,
+        )

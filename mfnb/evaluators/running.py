@@ -42,13 +42,16 @@ class SearchResult:
 
     def __str__(self) -> str:
         failed = int((self.jobs["status"] == "failed").sum())
-        return f"{len(self.jobs) - failed} calculations finished and {failed} failed, for {amount(self.spent)} CPU hours. {self.ending}"
+        counts = f"{len(self.jobs) - failed:,} calculations finished and {failed:,} failed"
+        return f"{counts}, for {amount(self.spent)} CPU hours. {self.ending}".strip()
 
 
 class _Runner:
     """Hands jobs to an executor and books their outcomes."""
 
-    def __init__(self, study: Study, evaluators: Any, executor: Executor | None, workers: int, timeout: float | None) -> None:
+    def __init__(
+        self, study: Study, evaluators: Any, executor: Executor | None, workers: int, timeout: float | None
+    ) -> None:
         self.study, self.given, self.timeout = study, evaluators, timeout and require_positive(timeout, "timeout")
         self.executor = executor or ThreadPoolExecutor(workers)
         self.helpers: list[worker.Helper] | None = None if executor else []
@@ -79,7 +82,11 @@ class _Runner:
         for kind in kinds:
             self.evaluator(*kind)
         named = isinstance(self.given, Mapping)
-        unnamed = [name for name, level in kinds if not named or not {(name, level), f"{name}/{level}", level} & self.given.keys()]
+        unnamed = [
+            name
+            for name, level in kinds
+            if not named or not {(name, level), f"{name}/{level}", level} & self.given.keys()
+        ]
         if len(unnamed) > (len(set(unnamed)) if named else 1):
             raise InputError("Several levels would share one evaluator. Give a mapping from each level to its own.")
 
@@ -94,7 +101,9 @@ class _Runner:
             else:
                 atoms = self.study.landscape[id]
                 atoms.info["job"] = job_name(self.study.landscape.rows([id])[0], id, name, level)
-                future = self.executor.submit(worker.guarded, _pickled(evaluator, atoms), self.timeout, self.threads, self.helpers)
+                future = self.executor.submit(
+                    worker.guarded, _pickled(evaluator, atoms), self.timeout, self.threads, self.helpers
+                )
             self.running[future] = name, level, id
             self.spent += properties[name].levels[level]
 
@@ -175,7 +184,9 @@ def release_stale(study: Study, own: bool = False) -> None:
 
 
 @contextmanager
-def _running(study: Study, evaluators: Any, executor: Any, workers: int | None, timeout: float | None) -> Iterator[_Runner]:
+def _running(
+    study: Study, evaluators: Any, executor: Any, workers: int | None, timeout: float | None
+) -> Iterator[_Runner]:
     release_stale(study)
     if hasattr(executor, "get_executor"):  # a Dask client
         executor = executor.get_executor(pure=False)
@@ -238,7 +249,14 @@ def search(
     models = study.models_in_play(goal.get("weights"), goal.get("limits"))
     ending, costs = "", {name: model.property.levels for name, model in models.items()}
     with _running(study, evaluators, executor, workers, timeout) as runner:
-        runner.check_distinct({(name, level) for name, model in models.items() for level in model.open_levels if level == model.property.top or level in (goal.get("levels") or model.open_levels)})
+        runner.check_distinct(
+            {
+                (name, level)
+                for name, model in models.items()
+                for level in model.open_levels
+                if level == model.property.top or level in (goal.get("levels") or model.open_levels)
+            }
+        )
         wanted = max(seeds, slots) if any(map(needs_seeds, models.values())) else slots
         while True:
             progress = min(int(100 * runner.spent / budget), 99)
@@ -270,7 +288,7 @@ def _affordable(keys: list[Key], costs: dict[str, Mapping[str, float]], left: fl
     by_crystal: dict[str, list[Key]] = {}
     for key in keys:
         by_crystal.setdefault(key[2], []).append(key)
-    kept = []
+    kept: list[Key] = []
     for own in by_crystal.values():
         if (cost := sum(costs[name][level] for name, level, _ in own)) <= left + 1e-9:
             kept, left = kept + own, left - cost

@@ -130,7 +130,9 @@ def export_chemiscope(landscape: Landscape, table: pd.DataFrame, path: Target, o
     structures = []
     for crystal in map(landscape.crystal, table.index):
         names, (x, y, z) = [SYMBOLS[number] for number in crystal.numbers], crystal.positions.round(5).T.tolist()
-        structures.append({"size": len(crystal), "names": names, "x": x, "y": y, "z": z, "cell": crystal.cell.ravel().tolist()})
+        structures.append(
+            {"size": len(crystal), "names": names, "x": x, "y": y, "z": z, "cell": crystal.cell.ravel().tolist()}
+        )
     dataset = {
         "meta": {"name": safe_name(Path(path).name.partition(".")[0])},
         "properties": {name: {"target": "structure", "values": values} for name, values in properties.items()},

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from mfnb import limits
 from mfnb.errors import InputError
@@ -75,10 +76,10 @@ def find_sources(path: Path, name: str | None = None) -> Iterator[Source]:
         yield file_source(path, name)
 
 
-def open_zip(file: Path | object, place: str) -> zipfile.ZipFile:
+def open_zip(file: Path | BinaryIO, place: str) -> zipfile.ZipFile:
     """Open an archive that unpacks to no more than the limit."""
     try:
-        archive = zipfile.ZipFile(file)  # type: ignore[call-overload]
+        archive = zipfile.ZipFile(file)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise InputError(f"{place}: the file is damaged or of another kind ({error}). Save it again.") from None
     unpacked = sum(member.file_size for member in archive.infolist())

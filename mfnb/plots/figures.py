@@ -33,7 +33,9 @@ def map_figures(study: Study, prediction: Prediction) -> dict[str, Drawing]:
     columns = overview.map_columns(study)
     x, y = default_axes(study, columns, prediction.name)
     states = overview.crystal_states(study, prediction.name, prediction.level)
-    return {"Landscape": partial(maps.landscape_map, x=columns[x], y=columns[y], states=states, known=study.known_forms)}
+    return {
+        "Landscape": partial(maps.landscape_map, x=columns[x], y=columns[y], states=states, known=study.known_forms)
+    }
 
 
 def trust_figures(prediction: Prediction) -> dict[str, Drawing]:
@@ -45,7 +47,9 @@ def trust_figures(prediction: Prediction) -> dict[str, Drawing]:
         "Calibration": partial(predictions.calibration, prediction=prediction),
     }
     if len(curve := prediction.learning_curve):
-        figures["Learning curve"] = partial(predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit)
+        figures["Learning curve"] = partial(
+            predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit
+        )
     return figures
 
 

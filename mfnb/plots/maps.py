@@ -45,8 +45,16 @@ def landscape_map(
         if shown.any() and (colour is None or (state != "predicted" and not shown.all())):
             is_crowd = state == "predicted" or shown.sum() > len(x) / 2
             own_size = size if is_crowd else 4.8
-            axes.plot(x[shown], y[shown], linestyle="", markersize=own_size, label=state, rasterized=many and is_crowd, **style)
-    rings = {"linestyle": "", "markerfacecolor": "none", "markeredgewidth": 1.1}
+            axes.plot(
+                x[shown],
+                y[shown],
+                linestyle="",
+                markersize=own_size,
+                label=state,
+                rasterized=many and is_crowd,
+                **style,
+            )
+    rings: dict[str, Any] = {"linestyle": "", "markerfacecolor": "none", "markeredgewidth": 1.1}
     if front := list(front):
         axes.plot(x[front], y[front], marker="D", markersize=7, color=PINK, label="leaders", **rings)
     if chosen := list(chosen):
@@ -54,6 +62,8 @@ def landscape_map(
     if known:
         axes.plot(x[list(known)], y[list(known)], "*", markersize=11, color=GREEN, label="known form")
         for id, label in known.items():
-            axes.annotate(literal(label, 20), (x[id], y[id]), (-7, -3), textcoords="offset points", fontsize=8, ha="right")
+            axes.annotate(
+                literal(label, 20), (x[id], y[id]), (-7, -3), textcoords="offset points", fontsize=8, ha="right"
+            )
     axes.set(xlabel=literal(x.name, 55), ylabel=literal(y.name, 42))
     legend(axes, 4)

@@ -24,7 +24,9 @@ def parity(axes: Axes, prediction: Prediction, truth: pd.Series | None = None) -
     axes.plot(table["value"], table["mean"], "o", markersize=3, color=BLUE, label="with 95% interval")
     if len(suspect := table[table.index.isin(prediction.outliers.index)]):
         axes.plot(suspect["value"], suspect["mean"], "x", markersize=8, color=RED, label="suspected outlier")
-    axes.set(xlabel=literal(f"computed {prediction.label}", 42), ylabel=literal(with_unit("predicted", prediction.unit)))
+    axes.set(
+        xlabel=literal(f"computed {prediction.label}", 42), ylabel=literal(with_unit("predicted", prediction.unit))
+    )
     legend(axes)
 
 
@@ -33,8 +35,15 @@ def calibration(axes: Axes, prediction: Prediction) -> None:
     validation, stated = prediction.validation, np.linspace(0, 0.99, 34)
     errors, sd = (validation.table["value"] - validation.table["mean"]).abs(), validation.table["sd"].to_numpy()
     noise = 1.96 * np.sqrt(stated * (1 - stated) / max(len(errors), 1))
-    axes.fill_between(stated, stated - noise, stated + noise, color=GREY, alpha=0.25, linewidth=0, label="honest, by chance")
-    axes.plot(stated, [(errors <= half_width(sd, validation.dof, level)).mean() for level in stated], color=BLUE, label="model")
+    axes.fill_between(
+        stated, stated - noise, stated + noise, color=GREY, alpha=0.25, linewidth=0, label="honest, by chance"
+    )
+    axes.plot(
+        stated,
+        [(errors <= half_width(sd, validation.dof, level)).mean() for level in stated],
+        color=BLUE,
+        label="model",
+    )
     axes.set(xlabel="stated probability of the interval", ylabel="values inside it", xlim=(0, 1), ylim=(0, 1.02))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
@@ -55,7 +64,9 @@ def learning(axes: Axes, curve: pd.DataFrame, count: str, unit: str = "") -> Non
 def error_grid(axes: Axes, grid: pd.DataFrame, column: str = "crps", label: str | None = None) -> None:
     """A column of `cost_grid`, averaged over seeds, for each L%/H% design."""
     cells = grid.pivot_table(index="high", columns="low", values=column)
-    axes.figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto", cmap="cividis"), ax=axes).set_label(label or column)
+    axes.figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto", cmap="cividis"), ax=axes).set_label(
+        label or column
+    )
     axes.set_xticks(range(cells.shape[1]), [f"{low:g}" for low in cells.columns])
     axes.set_yticks(range(cells.shape[0]), [f"{high:g}" for high in cells.index])
     axes.set(xlabel="lower level (% of the crystals)", ylabel="top level (% of those)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,10 +42,16 @@ def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | No
     """How the crystals (rows) move between levels (columns). Known forms stand out."""
     places, known = np.arange(ranks.shape[1]), known or {}
     for id, own in ranks.iterrows():
-        style = {"color": GREEN, "linewidth": 2, "zorder": 3} if id in known else {"color": BLUE, "linewidth": 0.9, "alpha": 0.7}
+        style: dict[str, Any] = (
+            {"color": GREEN, "linewidth": 2, "zorder": 3}
+            if id in known
+            else {"color": BLUE, "linewidth": 0.9, "alpha": 0.7}
+        )
         axes.plot(places, own, marker="o", markersize=3, **style)
         if id in known:
-            axes.annotate(literal(known[id], 12), (places[-1], own.iloc[-1]), (5, -3), textcoords="offset points", fontsize=8)
+            axes.annotate(
+                literal(known[id], 12), (places[-1], own.iloc[-1]), (5, -3), textcoords="offset points", fontsize=8
+            )
     axes.set_xticks(places, [literal(level, 14) for level in ranks.columns])
     axes.set(xlabel="level", ylabel="rank", xlim=(-0.2, places[-1] + 0.45))
     _rank_scale(axes, "y", ranks.to_numpy().max())
@@ -53,7 +60,7 @@ def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | No
 
 def kendall_distributions(axes: Axes, draws: Mapping[str, Floats]) -> None:
     """A box for each labelled array from `Prediction.kendall_draws`."""
-    lines = {f"{part}props": {"color": BLUE} for part in ("box", "whisker", "cap")}
+    lines: dict[str, Any] = {f"{part}props": {"color": BLUE} for part in ("box", "whisker", "cap")}
     axes.boxplot(list(draws.values()), tick_labels=[literal(label) for label in draws], showfliers=False, **lines)
     axes.set(ylabel="Kendall correlation with the true order")
 
@@ -66,7 +73,9 @@ def search_progress(axes: Axes, searches: Mapping[str, pd.DataFrame]) -> None:
         if len(band) and runs.groupby("seed")["done"].last().all():
             band.loc[end] = band.iloc[-1]
         axes.fill_between(band.index, band["lower"], band["upper"], step="post", color=colour, alpha=0.18, linewidth=0)
-        axes.step(band.index, band["mean"], where="post", color=colour, linestyle=line, marker=".", label=literal(label))
+        axes.step(
+            band.index, band["mean"], where="post", color=colour, linestyle=line, marker=".", label=literal(label)
+        )
     axes.axhline(runs.attrs["ideal"], color=GREY, linewidth=0.8, zorder=0)
     axes.set(xlabel="crystals evaluated", ylabel="best true score so far")
     legend(axes, 4)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+from base64 import b64encode
 from collections.abc import Callable
+from html import escape
 from os import PathLike
 from pathlib import Path
 
@@ -65,6 +67,14 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
     with mpl.rc_context({"pdf.fonttype": 42}):
         figure.savefig(content := io.BytesIO(), format=kind, dpi=170)
     return content.getvalue()
+
+
+def figure_html(caption: str, figure: Figure, kind: str) -> str:
+    """A captioned figure that holds its own image, as "svg" or "png"."""
+    source = (
+        f"data:image/{'svg+xml' if kind == 'svg' else kind};base64,{b64encode(figure_bytes(figure, kind)).decode()}"
+    )
+    return f'<figure><figcaption>{escape(caption)}</figcaption><img alt="{escape(caption)}" src="{source}"></figure>'
 
 
 def save_figure(figure: Figure, path: str | PathLike[str], overwrite: bool = False) -> Path:

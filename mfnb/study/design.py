@@ -19,6 +19,7 @@ from mfnb.study.model import Model
 METHODS = ("variance", "maximin", "random")
 _WORKING_SET = 2000  # crystals that stand for a larger landscape
 _GREEDY_PICKS = 1200  # per level; later picks matter little, and are random
+_ODD = 3
 _JITTER = 0.1  # log-sd of a random preference, so that each seed gives its own near-best design
 
 
@@ -53,10 +54,16 @@ class LevelPlan:
         posterior = model.posterior(level, planning=True)
         assert isinstance(posterior, Level)
         covariance = replace(posterior, carried=0.0).covariance(rows, rows)
+        self._share = float(weights.sum())
+        # A faulty structure is very uncertain and teaches nothing, so no crystal counts for more than a few usual ones.
+        weights = (
+            weights / np.maximum(covariance.diagonal() / (_ODD * np.median(covariance.diagonal()) + 1e-300), 1) ** 2
+        )
         if level not in model.observed:
             covariance += 4 * covariance.diagonal().mean()  # nothing is known of the intercept
-        self._share = float(weights.sum())
-        self._reducer = designs.VarianceReducer(covariance, weights, self._share / (self.weights[sampled].sum() + 1e-30))
+        self._reducer = designs.VarianceReducer(
+            covariance, weights, self._share / (self.weights[sampled].sum() + 1e-30)
+        )
         self._preference = np.exp(_JITTER * self._rng.standard_normal(len(rows)))
         self.restart()
         for place in np.flatnonzero(self.covered[rows])[:_GREEDY_PICKS]:
@@ -130,8 +137,12 @@ class Design:
                 text = str(count).strip()
                 number = int(float(text[:-1]) * base / 100 + 0.5) if text.endswith("%") else float(text)
             except (ValueError, OverflowError):
-                raise InputError(f"The count of '{level}' is {count!r}. Give a number, or a share such as 40%.") from None
-            totals[level] = base = require_count(int(number) if number % 1 == 0 else number, f"The count of '{level}'", 0)
+                raise InputError(
+                    f"The count of '{level}' is {count!r}. Give a number, or a share such as 40%."
+                ) from None
+            totals[level] = base = require_count(
+                int(number) if number % 1 == 0 else number, f"The count of '{level}'", 0
+            )
         return totals
 
     @serial_blas()
@@ -157,7 +168,9 @@ class Design:
             report("Choosing crystals", count, count)
             return
         if method == "maximin" and count < len(candidates):
-            rows = designs.maximin(self._geometry(plan.level), np.flatnonzero(plan.covered), candidates, count, self.rng)
+            rows = designs.maximin(
+                self._geometry(plan.level), np.flatnonzero(plan.covered), candidates, count, self.rng
+            )
         else:
             rows = self.rng.permutation(candidates)[:count]
         for row in rows.tolist():
@@ -205,7 +218,7 @@ class Design:
 
     @serial_blas()
     def expected_error(self, level: str) -> float:
-        """The mean absolute error expected at a level, over the crystals without a value there, once the plan is run."""
+        """The mean absolute error expected at a level's uncomputed crystals once the plan is run."""
         plans = [plan for plan in self.active if plan.level in self.model.chain(level, planning=True)]
         if not plans or plans[-1].covered.all():
             return 0.0

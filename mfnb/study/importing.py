@@ -32,7 +32,9 @@ def record_columns(
         values = landscape.column(column)
         source, stated = landscape.origins.get(str(values.name), Origin("the table"))
         if stated_unit(item.unit) and not (unit or stated):
-            raise InputError(f"Nothing states the unit of '{values.name}' ({source}). Give it, such as kJ/mol or eV/cell.")
+            raise InputError(
+                f"Nothing states the unit of '{values.name}' ({source}). Give it, such as kJ/mol or eV/cell."
+            )
         own = values if ids is None else values[list(ids)]
         study.record(name, level, own, source=f"'{values.name}', {source}", unit=_unit(study, name, unit, stated))
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from mfnb.names import find_name, listed
 from mfnb.study.property import DESCRIPTORS, STORED, Property
 from mfnb.study.store import Job, Observation, Store
 
-Values = Mapping[Any, Any] | pd.Series
+Values: TypeAlias = Mapping[Any, Any] | pd.Series
 BATCH_COLUMNS = ["id", "property", "level", "cost"]
 
 
@@ -228,7 +228,9 @@ class Ledger:
         if not entries or self.reference(item.name, level) is not None:
             return
         fresh = {entry.id for entry in entries}
-        if any(old.total != entries[0].total and key not in fresh for key, old in self._observed(item.name, level).items()):
+        if any(
+            old.total != entries[0].total and key not in fresh for key, old in self._observed(item.name, level).items()
+        ):
             raise InputError(
                 f"Level '{level}' would mix total energies with lattice or relative ones. "
                 "Set its gas-phase reference first, or give all of its values in one form."
@@ -241,7 +243,9 @@ class Ledger:
         with self.store.writing():
             current = self._observed(item.name, item.level(level))
             old = [current[key] for key in keys if key in current]
-            self.store.append([e._replace(serial=None, value=None, cost=None, source=reason, supersedes=e.serial) for e in old])
+            self.store.append(
+                [e._replace(serial=None, value=None, cost=None, source=reason, supersedes=e.serial) for e in old]
+            )
 
     def reference(self, name: str, level: str) -> float | None:
         """The gas-phase energy of one formula unit at a level, in the property's unit, if it is set."""
@@ -307,7 +311,9 @@ class Ledger:
         ids = self.landscape.ids[self.landscape.rows(batch["id"])]
         kinds = list(zip(batch["property"], batch["level"], strict=True))
         named = {kind: (item := self.get_property(kind[0]), item.level(kind[1])) for kind in set(kinds)}
-        return list(dict.fromkeys((named[kind][0].name, named[kind][1], key) for kind, key in zip(kinds, ids, strict=True)))
+        return list(
+            dict.fromkeys((named[kind][0].name, named[kind][1], key) for kind, key in zip(kinds, ids, strict=True))
+        )
 
     def _mark(self, batch: pd.DataFrame, state: str, reason: str = "", folder: str = "") -> None:
         keys = self.job_keys(batch)
@@ -356,7 +362,9 @@ class Ledger:
                 states = [job.state for job in jobs if job[:2] == (item.name, level)]
                 with self.store.lock:
                     costs = [cost if e.cost is None else e.cost for e in self._observed(item.name, level).values()]
-                rows.append((item.name, level, cost, len(costs), states.count("pending"), states.count("failed"), sum(costs)))
+                rows.append(
+                    (item.name, level, cost, len(costs), states.count("pending"), states.count("failed"), sum(costs))
+                )
         return pd.DataFrame(rows, columns=["property", "level", "cost", "computed", "pending", "failed", "spent"])
 
     @property

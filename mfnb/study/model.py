@@ -67,7 +67,11 @@ class Model:
     def floor(self, level: str) -> float:
         """Zero for a quantity such as an area, which is seen to stop there; else minus infinity."""
         values = self.data[level].values
-        return 0.0 if values.min(initial=0) == 0 and np.count_nonzero(values == 0) > 1 and not stated_unit(self.property.unit) else -np.inf
+        return (
+            0.0
+            if values.min(initial=0) == 0 and np.count_nonzero(values == 0) > 1 and not stated_unit(self.property.unit)
+            else -np.inf
+        )
 
     def chain(self, level: str, planning: bool = False) -> tuple[str, ...]:
         """The levels up to this one that have values or, when `planning`, may get some."""

@@ -240,10 +240,13 @@ class Outlook:
 
         The score sums the weighted properties, each scaled from 0 at its worst mean to 1 at its best.
         """
-        columns = {}
+        columns: dict[str, Floats] = {}
         for name, objective in self.objectives.items():
             floor = self.models[name].floor(self.models[name].property.top)
-            columns |= {name: np.maximum(objective.posterior.mean, floor), f"{name} sd": np.sqrt(objective.posterior.variance)}
+            columns |= {
+                name: np.maximum(objective.posterior.mean, floor),
+                f"{name} sd": np.sqrt(objective.posterior.variance),
+            }
         leader = np.isin(np.arange(len(self.ids)), self.leaders)
         score = sum(self.goal.weights.values()) - self.loss
         columns |= {"score": score, "chance": self.chance, "leader": leader, "computed": self.computed}
@@ -258,5 +261,9 @@ class Outlook:
         else:
             claim = "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
         lacking = np.count_nonzero(~self.computed[self.leaders])
-        advice = "You can stop." if self.settled() else f"{lacking} of the leaders still lack a top-level value." * bool(lacking)
+        advice = (
+            "You can stop."
+            if self.settled()
+            else f"{lacking} of the leaders still lack a top-level value." * bool(lacking)
+        )
         return f"The chance that {claim} is {chance_text(self.confidence)}. {advice}".strip()

@@ -22,7 +22,7 @@ def level_label(study: Study, item: Property, level: str) -> str:
 
 
 def crystal_states(study: Study, name: str, level: str | None = None) -> pd.Series:
-    """By id: "computed" at a level (by default the highest with values), "pending" or "failed" at any, or "predicted"."""
+    """By id: "computed" at a level (by default the highest with values), "pending", "failed" or "predicted"."""
     states, jobs = pd.Series("predicted", study.landscape.ids, object), study.jobs()
     for shown in [level] if level else study.model(name).observed[-1:]:
         states[study.arrays(name, shown)[0]] = "computed"
@@ -57,8 +57,17 @@ def crystal_facts(study: Study, id: str) -> str:
 
         own = landscape.table.loc[id]
         group = gemmi.find_spacegroup_by_number(int(own["space_group"])).short_name()
-        facts += [f"{own['formula']}, " + ("" if pd.isna(own["z"]) else f"Z = {own['z']}, ") + f"{group} (No. {own['space_group']})"]
-        facts += [f"{own['density']:.3f} g/cm³", "{:.2f} × {:.2f} × {:.2f} Å, {:.1f}°, {:.1f}°, {:.1f}°".format(*cell_parameters(landscape.crystal(id).cell))]
+        facts += [
+            f"{own['formula']}, "
+            + ("" if pd.isna(own["z"]) else f"Z = {own['z']}, ")
+            + f"{group} (No. {own['space_group']})"
+        ]
+        facts += [
+            f"{own['density']:.3f} g/cm³",
+            "{:.2f} × {:.2f} × {:.2f} Å, {:.1f}°, {:.1f}°, {:.1f}°".format(
+                *cell_parameters(landscape.crystal(id).cell)
+            ),
+        ]
     for item in study.properties.values():
         for level in item.levels:
             if (value := study.value(item.name, level, id)) is not None:
@@ -106,7 +115,7 @@ def ranking_sentence(study: Study, prediction: Prediction, ranking: Ranking) -> 
 
 def outlook_table(study: Study, outlook: Outlook) -> pd.DataFrame:
     """`Outlook.table` with units in its headers, and without spreads that are all zero."""
-    table, names = outlook.table, {}
+    table, names = outlook.table, dict[str, str]()
     for name in outlook.models:
         unit = study.get_property(name).unit
         names |= {name: with_unit(name, unit), f"{name} sd": with_unit(f"{name} sd", unit)}
@@ -126,4 +135,5 @@ def cost_sentence(study: Study) -> str:
     text = f"{len(study.landscape):,} crystals; {amount(spent)} CPU hours spent"
     if not 0 < spent < full:
         return text + "."
-    return f"{text}, {spent / full:.1%} of the {amount(full)} that all would cost. That saves {amount(full - spent)} CPU hours."
+    share = f"{spent / full:.1%} of the {amount(full)} that all would cost"
+    return f"{text}, {share}. That saves {amount(full - spent)} CPU hours."

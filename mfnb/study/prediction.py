@@ -38,7 +38,9 @@ class Ranking:
     confidence: float
 
     def __str__(self) -> str:
-        which = "the leader is the true best" if self.top == 1 else f"the leading {self.top} are the true top {self.top}"
+        which = (
+            "the leader is the true best" if self.top == 1 else f"the leading {self.top} are the true top {self.top}"
+        )
         return f"The chance that {which} is {chance_text(self.confidence)}."
 
 
@@ -128,7 +130,9 @@ class Prediction:
     def _contenders(self, rivals: Ints) -> Ints:
         """The `rivals`, then the crystals with any chance of passing the worst of them, likeliest first."""
         losses = self.sign * self._mean
-        chance = scores.chance_below(losses[rivals].max() - losses, self._sd + self._sd[rivals].max(), self.posterior.dof)
+        chance = scores.chance_below(
+            losses[rivals].max() - losses, self._sd + self._sd[rivals].max(), self.posterior.dof
+        )
         chance[rivals] = 0
         order = np.argsort(-chance, kind="stable")[: min(np.count_nonzero(chance > _HOPELESS), _MOST_CONTENDERS)]
         return np.concatenate([rivals, order])

@@ -43,7 +43,7 @@ class Property:
         for level, cost in self.levels.items():
             if not isinstance(cost, Real) or not previous <= float(cost) < math.inf:
                 raise InputError(
-                    f"Level '{level}' of '{self.name}' has the cost {cost!r}. Give costs from 0 up, cheapest level first."
+                    f"Level '{level}' of '{self.name}' has the cost {cost!r}. Give costs from 0 up, cheapest first."
                 )
             previous = float(cost)
         descriptor = self.descriptor

@@ -25,13 +25,13 @@ CHEMISTRY_SHARES = {
     "directions": 0.06,
     "alignment": 0.04,
     "environments": 0.06,
-    "packing": 0.05,
+    "packing": 0.1,
     "conformation": 0.03,
     "coulomb": 0.03,
     "multipoles": 0.06,
     "induction": 0.04,
 }
-CHEMISTRY_NOISE = LogNormal(0.2, 2.5)
+CHEMISTRY_NOISE = LogNormal(0.3, 2.75)
 TABLE_NOISE = LogNormal(0.15, 2.0)
 SHARE_SPREAD = 1.5
 _MOST_LENGTHS = 64  # with more features than this, one length scale serves all
@@ -88,8 +88,19 @@ def recipe(descriptor: Descriptor, model: str, variance: float) -> Recipe:
         return LogNormal(prior.median * variance, prior.spread)
 
     terms = tuple(replace(term, weight=scaled(term.weight)) for term in descriptor.terms)
-    slope_variance = LogNormal(0.2 * variance, 1.5)
-    return Recipe(terms, scaled(descriptor.noise), 1.0, slope_variance, 0.0, 1.5, 1.5, shared_spread=1.5, outlier_threshold=4.5)
+    slope_variance = LogNormal(0.12 * variance, 1.5)
+    return Recipe(
+        terms,
+        scaled(descriptor.noise),
+        1.0,
+        slope_variance,
+        0.0,
+        1.5,
+        1.5,
+        shared_spread=1.25,
+        outlier_threshold=5.0,
+        noise_growth=LogNormal(1.0, 0.6),
+    )
 
 
 def _default_choice(landscape: Landscape, item: Property) -> str | tuple[()]:
@@ -105,7 +116,13 @@ def _default_choice(landscape: Landscape, item: Property) -> str | tuple[()]:
 def _chemistry(landscape: Landscape) -> Descriptor:
     blocks = chemistry_features(landscape)
     terms = tuple(
-        Term(name, blocks[name], "gaussian" if name == "packing" else "linear", LogNormal(share, SHARE_SPREAD), LogNormal(2.0))
+        Term(
+            name,
+            blocks[name],
+            "gaussian" if name == "packing" else "linear",
+            LogNormal(share, SHARE_SPREAD),
+            LogNormal(2.0),
+        )
         for name, share in CHEMISTRY_SHARES.items()
         if name in blocks
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,7 +103,9 @@ def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
     rows = rows[np.lexsort((outlook.loss[rows], -chance[rows]))[: _SHORTLIST + 2 * count]]
     chance, models = chance[rows], outlook.models
     lacks = {name: ~model.computed[model.property.top][rows] for name, model in models.items()}
-    final_cost = sum(lacks[name] * model.property.levels[model.property.top] for name, model in models.items()) + 1e-12
+    final_cost: Any = (
+        sum(lacks[name] * model.property.levels[model.property.top] for name, model in models.items()) + 1e-12
+    )
     direct = chance / final_cost
     index, levels = direct.copy(), {}
     for name, model in models.items():
@@ -122,12 +124,15 @@ def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
 
 def _screens(model: Model, rows: Ints) -> list[tuple[str, Floats]]:
     """Each open level under the top, and the top-level variance that its value would remove at these rows."""
-    screens, factor = [], np.ones(len(rows))
+    screens = []
+    factor: Floats = np.ones(len(rows))
     for upper, level in zip(model.open_levels[::-1], model.open_levels[-2::-1], strict=False):
         above = model.posterior(upper, planning=True)
         assert isinstance(above, Level)
         factor = factor * above.slope**2 * ~model.computed[upper][rows]
-        screens.append((level, factor * model.posterior(level, planning=True).variance[rows] * model.available(level)[rows]))
+        screens.append(
+            (level, factor * model.posterior(level, planning=True).variance[rows] * model.available(level)[rows])
+        )
     return screens
 
 

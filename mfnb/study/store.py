@@ -205,7 +205,9 @@ class Store:
             rows = ((row, name, *blob) for row, (name, blob) in enumerate(zip(ids, blobs, strict=True), start))
             self._db.executemany("INSERT INTO crystals VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._db.execute("DELETE FROM columns")
-            columns = ((place, str(name), *_packed(values)) for place, (name, values) in enumerate(landscape.table.items()))
+            columns = (
+                (place, str(name), *_packed(values)) for place, (name, values) in enumerate(landscape.table.items())
+            )
             self._db.executemany("INSERT INTO columns VALUES (?, ?, ?, ?)", columns)
             notes = ("rejected", "rows_without_structure", "structures_without_row", "origins")
             facts = {name: getattr(landscape, name) for name in notes}
@@ -275,7 +277,9 @@ def _floats(content: bytes) -> Floats:
 
 def _crystal(cell: bytes, positions: bytes, numbers: bytes, masses: bytes | None) -> Crystal:
     elements = np.frombuffer(numbers, "u1").astype(np.int64)
-    return Crystal(_floats(cell).reshape(3, 3), _floats(positions).reshape(-1, 3), elements, _floats(masses) if masses else None)
+    return Crystal(
+        _floats(cell).reshape(3, 3), _floats(positions).reshape(-1, 3), elements, _floats(masses) if masses else None
+    )
 
 
 def _packed(values: pd.Series) -> tuple[str, bytes | str]:

@@ -39,7 +39,8 @@ class Study(Ledger):
         self._fitted: dict[str, tuple[Any, ...]] = {}
 
     def __repr__(self) -> str:
-        return f"<Study {self.path or 'in memory'}: {len(self.landscape):,} crystals>\n{self.status().to_string(index=False)}"
+        title = f"<Study {self.path or 'in memory'}: {len(self.landscape):,} crystals>"
+        return f"{title}\n{self.status().to_string(index=False)}"
 
     def model(self, name: str) -> Model:
         """The property's levels as they stand. Fits whose data have not changed are reused."""
@@ -71,10 +72,19 @@ class Study(Ledger):
     def _batch(self, steps: Iterable[Step], **facts: Any) -> pd.DataFrame:
         ids, properties = self.landscape.ids, self.properties
         rows = [(ids[row], name, level, properties[name].levels[level]) for row, name, level in steps]
-        batch = pd.DataFrame(rows, columns=BATCH_COLUMNS).astype(dict.fromkeys(BATCH_COLUMNS[:3], str) | {"cost": float})
+        batch = pd.DataFrame(rows, columns=BATCH_COLUMNS).astype(
+            dict.fromkeys(BATCH_COLUMNS[:3], str) | {"cost": float}
+        )
         counts = batch.groupby(["level", "property"], sort=False).size()
-        parts = [f"{count:,} {level}" + (f" {name}" if len(properties) > 1 else "") for (level, name), count in counts.items()]
-        work = f"{' and '.join(parts)} calculations cost {amount(batch['cost'].sum())} CPU hours." if parts else "There is nothing to compute."
+        parts = [
+            f"{count:,} {level}" + (f" {name}" if len(properties) > 1 else "")
+            for (level, name), count in counts.items()
+        ]
+        work = (
+            f"{' and '.join(parts)} calculations cost {amount(batch['cost'].sum())} CPU hours."
+            if parts
+            else "There is nothing to compute."
+        )
         batch.attrs = facts | {"summary": f"{work} {facts.get('summary', '')}".strip()}
         return batch
 
@@ -110,7 +120,9 @@ class Study(Ledger):
         item, by_count = model.property, counts is not None
         if by_count == (budget is not None or error is not None):
             raise InputError("Give either counts by level, or a budget or a target error.")
-        method = find_name(method or ("maximin" if item.model == "paper" and by_count else "variance"), design.METHODS, "method")
+        method = find_name(
+            method or ("maximin" if item.model == "paper" and by_count else "variance"), design.METHODS, "method"
+        )
         if method != "variance" and (window is not None or not by_count):
             raise InputError(f"A {method} design takes counts and no window. Use the variance method.")
         if error is not None and not model.observed:
@@ -245,12 +257,20 @@ class Study(Ledger):
             summary = "These are seeds: the model has nothing to go on yet."
             return self._batch(steps + search.steps_for(seeds, models, cheapest=True), summary=summary)
         if method != "chance":
-            return self._batch(steps + search.steps_for(search.baseline_rows(outlook(), candidates, count, method), models))
+            return self._batch(
+                steps + search.steps_for(search.baseline_rows(outlook(), candidates, count, method), models)
+            )
         now = outlook()
         steps += search.best_steps(now, candidates, count)
         found = float(now.chance[list({step.row for step in steps})].sum())
         summary = f"They are expected to include {found:.2g} of the crystals sought. {now}"
-        return self._batch(steps, summary=summary, expected_finds=found, confidence=now.confidence, leaders_computed=now.leaders_computed)
+        return self._batch(
+            steps,
+            summary=summary,
+            expected_finds=found,
+            confidence=now.confidence,
+            leaders_computed=now.leaders_computed,
+        )
 
     def compare_levels(self, name: str) -> pd.DataFrame:
         """For each pair of levels, over the crystals that have both: count, MAE and largest error after removing

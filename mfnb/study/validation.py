@@ -69,7 +69,9 @@ class Validation:
 
     def __str__(self) -> str:
         if self.table.empty:
-            return f"With fewer than {FEWEST} values the model cannot be checked, and its error bars rest on its priors."
+            return (
+                f"With fewer than {FEWEST} values the model cannot be checked, and its error bars rest on its priors."
+            )
         unit = f" {self.unit}" if self.unit else ""
         text = (
             f"Cross-validated on {len(self.table):,} values, the mean error is {self.mae:.3g}{unit}, and "
@@ -79,7 +81,10 @@ class Validation:
         if not self.learned_from:
             return text + " There are no structures or descriptors to learn more from."
         if self.learned_little:
-            return text + f" So far the {self.learned_from} have taught the model little: go by the intervals, not the order."
+            return (
+                text
+                + f" So far the {self.learned_from} have taught the model little: go by the intervals, not the order."
+            )
         return text + f" The {self.learned_from} remove {1 - self.mae / self.line_mae:.0%} of that error."
 
 
@@ -108,7 +113,13 @@ def cross_validate(model: Model, level: str, ids: pd.Index) -> Validation:
         (mean, variance), dof = posterior.left_out(), posterior.dof
         variance += data.errors**2
     width = scores.half_width(np.sqrt(variance), dof)
-    columns = {"value": data.values, "mean": mean, "sd": np.sqrt(variance), "lower": mean - width, "upper": mean + width}
+    columns = {
+        "value": data.values,
+        "mean": mean,
+        "sd": np.sqrt(variance),
+        "lower": mean - width,
+        "upper": mean + width,
+    }
     columns |= {"line": line, "line_lower": line - line_width, "line_upper": line + line_width}
     baseline = f"A straight line on {chain[-2]}" if len(chain) > 1 else "The mean of the values"
     return Validation(pd.DataFrame(columns, ids[data.rows]), dof, model.property.unit, baseline, model.descriptor.title)

@@ -32,11 +32,19 @@ def test_two_levels_do_nearly_as_well_as_the_dear_model_for_the_price_of_the_che
 def test_the_cost_grid_and_its_figures(here):
     grid = backtests.cost_grid(REPLAY.with_properties(model="paper"), [10, 40], [10, 50], seeds=[0])
     assert grid[["pbe", "pbe0"]].to_numpy().tolist() == [[20, 2], [20, 10], [80, 8], [80, 40]]
-    assert plots.save_figure(plots.make_figure(lambda axes: plots.error_grid(axes, grid)), "grid.pdf").read_bytes()[:4] == b"%PDF"
+    assert (
+        plots.save_figure(plots.make_figure(lambda axes: plots.error_grid(axes, grid)), "grid.pdf").read_bytes()[:4]
+        == b"%PDF"
+    )
     REPLAY.play(study := REPLAY.study(), study.design("energy", {"pbe": 40, "pbe0": 8}))
     taus = study.predict("energy").kendall_draws(pool().table["pbe0"], 20)
     assert 0.85 < taus.min() < 1
-    assert "<svg" in plots.save_figure(plots.make_figure(lambda axes: plots.kendall_distributions(axes, {"40/8": taus})), "k.svg").read_text()
+    assert (
+        "<svg"
+        in plots.save_figure(
+            plots.make_figure(lambda axes: plots.kendall_distributions(axes, {"40/8": taus})), "k.svg"
+        ).read_text()
+    )
 
 
 def test_encounter_times_beat_random_and_a_fixed_order_is_exact():

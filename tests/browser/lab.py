@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -16,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from mfnb.evaluators.worker import kill_tree
 
+ROOT = Path(__file__).parents[2]
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-quic"]
 PATIENCE = 240_000  # ms; the first run compiles
@@ -23,7 +25,7 @@ expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def jupyter(folder, *arguments, dark=False):
+def jupyter(folder, *arguments, dark=False, through_make=False):
     """Start `mfnb lab` in a folder with settings of its own, and yield its address."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -33,8 +35,18 @@ def jupyter(folder, *arguments, dark=False):
     settings.mkdir(parents=True, exist_ok=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false", "checkForUpdates": false}')
     (settings / "themes.jupyterlab-settings").write_text(f'{{"theme": "JupyterLab {"Dark" if dark else "Light"}"}}')
-    options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--IdentityProvider.token=test", "--LabApp.extension_manager=readonly"]
-    command = [sys.executable, "-m", "mfnb", "lab", *arguments, *(f"--jupyter={option}" for option in options)]
+    options = [
+        "--no-browser",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=test",
+        "--LabApp.extension_manager=readonly",
+    ]
+    options = [f"--jupyter={option}" for option in options]
+    command = [sys.executable, "-m", "mfnb", "lab", *arguments, *options]
+    if through_make:  # in the environment that is already set up
+        variables = [f"BIN={Path(sys.executable).parent}", f"WORKSPACE={folder}", f"LAB_OPTIONS={' '.join(options)}"]
+        command = ["make", "-C", ROOT, "--old-file=.venv/base", "lab", *variables]
     environment = os.environ | {"JUPYTER_CONFIG_DIR": str(home), "JUPYTER_RUNTIME_DIR": str(home / "run")}
     with (home / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
@@ -55,6 +67,7 @@ def jupyter(folder, *arguments, dark=False):
 
 @contextmanager
 def browser(address, size=(1366, 768)):
+    assert CHROMIUM, "Install chromium, or name it in CHROMIUM."
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
         page = chromium.new_page(viewport={"width": size[0], "height": size[1]})
@@ -72,7 +85,10 @@ class Lab:
 
     def __init__(self, page):
         self.page, self.errors = page, []
-        page.on("console", lambda message: message.type == "error" and self.errors.append(f"{message.text} {message.location}"))
+        page.on(
+            "console",
+            lambda message: message.type == "error" and self.errors.append(f"{message.text} {message.location}"),
+        )
         page.on("pageerror", lambda error: self.errors.append(str(error)))
 
     def visible(self, selector):

@@ -31,7 +31,9 @@ def mixed(x=X):
         Term("b", x[:, :2], "gaussian", LogNormal(0.2, 1), LogNormal(1, 1)),
         Term("c", x, "linear", LogNormal(0.1, 1)),
     )
-    return Recipe(terms, LogNormal(0.05, 1), 1, LogNormal(0.1, 1), 0, 2, 2, shared_spread=1)
+    return Recipe(
+        terms, LogNormal(0.05, 1), 1, LogNormal(0.1, 1), 0, 2, 2, shared_spread=1, noise_growth=LogNormal(1.5, 0.3)
+    )
 
 
 def test_kernels_match_scikit_learn():
@@ -65,7 +67,9 @@ def test_posterior_matches_monte_carlo_integration():
     mean, variance, lower = reference.published_level(correlation, ALL[:20], MIDDLE[:20], BASE, np.zeros(40))
     upper = reference.published_level(correlation, ALL[:9], TOP[:9], mean, variance)[2]
     below = (reference.published_draw(correlation, ALL[:20], MIDDLE[:20], BASE, lower, rng) for _ in range(4000))
-    draws = np.array([reference.published_draw(correlation, ALL[:9], TOP[:9], draw, upper, rng) for draw in below])[:, 9:]
+    draws = np.array([reference.published_draw(correlation, ALL[:9], TOP[:9], draw, upper, rng) for draw in below])[
+        :, 9:
+    ]
     assert np.abs((draws.mean(axis=0) - top.mean[9:]) / np.sqrt(top.variance[9:])).max() < 0.07
     np.testing.assert_allclose(draws.var(axis=0), top.variance[9:], rtol=0.12)
 
@@ -98,13 +102,17 @@ def test_data_that_are_not_nested_match_one_joint_gaussian():
 
 
 def training(count=25):
-    return Training(ALL[:count], MIDDLE[:count], np.column_stack([np.ones(count), BASE[:count]]), np.zeros((count, count)))
+    return Training(
+        ALL[:count], MIDDLE[:count], np.column_stack([np.ones(count), BASE[:count]]), np.zeros((count, count))
+    )
 
 
 def test_gradient_matches_finite_differences():
-    space = Hyperparameters(mixed())
+    space = Hyperparameters(mixed(), X[:, 0])
     objective, logs = Objective(space, training()), space.median + RNG.normal(0, 0.5, len(space.median))
-    np.testing.assert_allclose(objective.value_and_gradient(logs)[1], approx_fprime(logs, objective.value, 1e-6), atol=2e-4)
+    np.testing.assert_allclose(
+        objective.value_and_gradient(logs)[1], approx_fprime(logs, objective.value, 1e-6), atol=2e-4
+    )
 
 
 def test_length_scale_is_at_the_mode_of_the_marginal_likelihood():

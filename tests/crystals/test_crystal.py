@@ -34,7 +34,10 @@ def test_frameworks_have_no_z(atoms):
 def test_space_groups_and_equivalent_atoms_agree_with_spglib(oxalic):
     for name in oxalic.ids[::4]:
         for atoms in (oxalic[name], disguised(oxalic[name])):
-            structure, crystal = (atoms.cell.array, atoms.get_scaled_positions(), atoms.numbers), Crystal.from_atoms(atoms)
+            structure, crystal = (
+                (atoms.cell.array, atoms.get_scaled_positions(), atoms.numbers),
+                Crystal.from_atoms(atoms),
+            )
             assert crystal.space_group == spglib.get_symmetry_dataset(structure, 0.01).number
             orbits = spglib.get_symmetry_dataset(structure, 0.01).crystallographic_orbits
             assert (orbits[crystal.symmetry.equivalent] == orbits).all()

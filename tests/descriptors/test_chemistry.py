@@ -28,7 +28,15 @@ def test_features_ignore_rotation_order_and_cell(oxalic):
 
 def test_the_coulomb_sum_gives_the_madelung_constant():
     atoms = bulk("NaCl", "rocksalt", 5.64)
-    sites = contacts.Sites(atoms.positions, np.arange(2), np.arange(2), np.ones(2), np.array([1.0, -1.0]), np.zeros((2, 3)), np.zeros((2, 3, 3)))
+    sites = contacts.Sites(
+        atoms.positions,
+        np.arange(2),
+        np.arange(2),
+        np.ones(2),
+        np.array([1.0, -1.0]),
+        np.zeros((2, 3)),
+        np.zeros((2, 3, 3)),
+    )
     neighbours = neighbour_list(atoms.cell.array, atoms.positions, np.arange(2), contacts.CUTOFF)
     fields = contacts.contact_sums(sites, np.arange(2), np.ones(2), neighbours, 2)[3]
     assert fields[0] * 2.82 == pytest.approx([0, 0, 0, -1.74756], abs=0.005)
@@ -49,16 +57,20 @@ def test_ions_get_their_charges(anion):
     assert [charges[:5].sum(), charges[5:-3].sum(), charges[-3:].sum()] == pytest.approx([1, -1, 0])
 
 
-@pytest.mark.parametrize("parts", [(AMMONIUM, FORMATE), ("CH3OH", "H2O", "H2O"), (Atoms("Na"), FORMATE)], ids=["salt", "hydrate", "sodium"])
+@pytest.mark.parametrize(
+    "parts", [(AMMONIUM, FORMATE), ("CH3OH", "H2O", "H2O"), (Atoms("Na"), FORMATE)], ids=["salt", "hydrate", "sodium"]
+)
 def test_the_model_learns_a_pair_potential_in_any_kind_of_crystal(parts):
     structures = {str(seed): packed(*parts, length=4.9, seed=seed) for seed in range(90)}
 
     def energy(atoms):
-        starts, _, vectors = neighbour_list(atoms.cell.array, atoms.positions, np.flatnonzero(atoms.numbers == 8), 8.0)
+        _, _, vectors = neighbour_list(atoms.cell.array, atoms.positions, np.flatnonzero(atoms.numbers == 8), 8.0)
         distances = np.linalg.norm(vectors, axis=1)
         return (300 * np.exp(-1.5 * distances[distances > 2.3])).sum()
 
-    study = mfnb.Study.create(None, mfnb.Landscape.from_atoms(structures), [mfnb.Property("energy", levels={"pair": 1})])
+    study = mfnb.Study.create(
+        None, mfnb.Landscape.from_atoms(structures), [mfnb.Property("energy", levels={"pair": 1})]
+    )
     truth = study.landscape.table.index.to_series().map(lambda name: energy(structures[name]))
     study.record("energy", "pair", truth[study.design("energy", {"pair": 45})["id"]])
     assert study.predict("energy").score(truth)["mae"] < 0.3 * truth.std()

@@ -34,7 +34,9 @@ def test_a_tiny_cell_with_collinear_neighbours():
 @given(st.integers(0, 10**6), st.integers(1, 127), st.integers(1, 9), st.integers(1, 9))
 def test_any_settings_skewed_cells_and_atoms_outside(seed, zeta, shifts, angles):
     rng = np.random.default_rng(seed)
-    functions = mfnb.SymmetryFunctions(4.5, rng.uniform(0.5, 60), 3 * shifts, 3.8, rng.uniform(0.5, 9), shifts, angles, zeta)
+    functions = mfnb.SymmetryFunctions(
+        4.5, rng.uniform(0.5, 60), 3 * shifts, 3.8, rng.uniform(0.5, 9), shifts, angles, zeta
+    )
     atoms = packed("HCN", length=3.4, seed=seed)
     other = atoms.copy()
     other.set_cell(np.array([[1, 7, 0], [0, 1, 0], [-5, 3, 1]]) @ atoms.cell.array)

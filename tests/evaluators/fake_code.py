@@ -21,7 +21,9 @@ MOLECULE = -5.0  # hartree
 
 def written_batch(path, folder, names=None, count=4):
     landscape = water_landscape(6, names)
-    study = mfnb.start_study(path, landscape, mfnb.Property("energy", unit="kJ/mol", levels={"ff": 0, "pbe": 1}), {"ff": "ff"}, "kJ/mol")
+    study = mfnb.start_study(
+        path, landscape, mfnb.Property("energy", unit="kJ/mol", levels={"ff": 0, "pbe": 1}), {"ff": "ff"}, "kJ/mol"
+    )
     mfnb.write_jobs(study, study.batch("energy", "pbe", landscape.ids[:count]), folder, "dftb", "gfn1-xtb")
     return study
 

@@ -45,13 +45,20 @@ def test_without_the_gas_phase_job_energies_are_relative_until_it_ends(here):
 def test_each_kind_of_bad_job_is_classed_and_kept_out(here):
     study = written_batch("a.mfnb", "batch", count=6)
     finish_jobs(here / "batch")
-    good, unconverged, cut, swapped, mixed, other_good, _ = job_folders(here / "batch")
+    good, unconverged, cut, swapped, mixed, *_ = job_folders(here / "batch")
     finish(unconverged, residual="0.1E-01")
     (cut / "dftb.out").write_text((cut / "dftb.out").read_text()[:150])
     shutil.copytree(good, swapped, dirs_exist_ok=True)
     (mixed / "dftb_pin.hsd").write_text((mixed / "dftb_pin.hsd").read_text().replace("GFN1", "GFN2"))
     found = mfnb.collect(study)
-    assert found["status"].tolist()[:6] == ["converged", "unconverged", "cut off", "wrong structure", "mixed settings", "converged"]
+    assert found["status"].tolist()[:6] == [
+        "converged",
+        "unconverged",
+        "cut off",
+        "wrong structure",
+        "mixed settings",
+        "converged",
+    ]
     assert "that of 'w0'" in found["reason"][3]
     assert list(lattice_energies(study)) == ["w0", "w5"]
     assert study.suggest(6).empty
@@ -59,7 +66,12 @@ def test_each_kind_of_bad_job_is_classed_and_kept_out(here):
     study.drop(study.batch("energy", "pbe", ["w4"]))
     mfnb.write_jobs(study, study.jobs("failed"), "retry", "dftb", "gfn1-xtb")
     mfnb.collect(study, "batch")
-    assert study.jobs().set_index("id")["state"].to_dict() == {"w1": "pending", "w2": "pending", "w3": "pending", "w4": "dropped"}
+    assert study.jobs().set_index("id")["state"].to_dict() == {
+        "w1": "pending",
+        "w2": "pending",
+        "w3": "pending",
+        "w4": "dropped",
+    }
     assert len(job_folders(here / "retry")) == 3, "the reference is known by now"
     finish_jobs(here / "retry")
     mfnb.collect(study)
@@ -101,8 +113,18 @@ def test_a_running_job_stays_pending(here):
 
 @pytest.mark.parametrize("task", [None, "2"])
 def test_the_array_script_runs_each_job_once_and_ids_stay_text(here, task):
-    study = mfnb.Study.create(None, water_landscape(names=NASTY), [mfnb.Property("energy", unit="kJ/mol", levels={"$(id)": 1})])
-    folder = mfnb.write_jobs(study, study.batch("energy", "$(id)", NASTY), "my batch", "dftb", "gfn1-xtb", command="echo x >> ran", slurm={"time": "1:00"})
+    study = mfnb.Study.create(
+        None, water_landscape(names=NASTY), [mfnb.Property("energy", unit="kJ/mol", levels={"$(id)": 1})]
+    )
+    folder = mfnb.write_jobs(
+        study,
+        study.batch("energy", "$(id)", NASTY),
+        "my batch",
+        "dftb",
+        "gfn1-xtb",
+        command="echo x >> ran",
+        slurm={"time": "1:00"},
+    )
     assert "#SBATCH --array=1-7\n" in (folder / "submit.sh").read_text()
     environment = os.environ | ({"SLURM_ARRAY_TASK_ID": task, "SLURM_SUBMIT_DIR": str(folder)} if task else {})
     for _ in range(2):
@@ -130,4 +152,6 @@ def test_a_round_trip_with_a_real_program(here, oxalic):
     folder = mfnb.write_jobs(study, study.batch("energy", "xtb", small), "batch", "dftb", "gfn1-xtb")
     subprocess.run(["bash", folder / "submit.sh"], check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert set(mfnb.collect(study)["status"]) == {"converged"}
-    assert study.values("energy", "xtb")["value"].tolist() == pytest.approx(oxalic.table["xtb"][small].tolist(), abs=1.5)
+    assert study.values("energy", "xtb")["value"].tolist() == pytest.approx(
+        oxalic.table["xtb"][small].tolist(), abs=1.5
+    )

@@ -49,7 +49,9 @@ def test_an_error_a_crash_and_a_time_out_each_fail_one_job(own_executor):
     for name, words in {"w0": "no convergence", "w1": "crashed", "w2": "time-out", "w3": "returned nan"}.items():
         assert words in reasons[name]
     values = study.values("energy", "pbe").sort_index()
-    assert values[["value", "error"]].to_numpy().tolist() == [[study.landscape[name].get_volume(), 0.5] for name in ("w4", "w5")]
+    assert values[["value", "error"]].to_numpy().tolist() == [
+        [study.landscape[name].get_volume(), 0.5] for name in ("w4", "w5")
+    ]
     assert (values["cost"] > 0).all()
     assert len(done) == 6
 
@@ -98,7 +100,9 @@ def test_a_killed_dask_worker_loses_nothing(here):
         threading.Thread(target=kill_when_busy, daemon=True).start()
         mfnb.run(study, everything(study), slow, executor=client)
         assert victim not in client.run(os.getpid).values()
-    assert study.values("energy", "pbe")["value"].to_dict() == {name: study.landscape[name].get_volume() for name in study.landscape}
+    assert study.values("energy", "pbe")["value"].to_dict() == {
+        name: study.landscape[name].get_volume() for name in study.landscape
+    }
 
 
 @pytest.mark.parametrize("batch", [None, 5])

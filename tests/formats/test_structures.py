@@ -31,7 +31,13 @@ def same_packing(a, b):
 def test_res_applies_latt_and_symm(here):
     landscape = read(here, "one.res", RES)
     mass = 4 * (12.011 + 15.999 + 2 * 1.008) * 1.66054
-    assert landscape.table.loc["one"].tolist() == ["CH2O", 16, 4, pytest.approx(mass / (5.2 * 6.1 * 7.3 * np.sin(np.radians(104))), 1e-4), 14]
+    assert landscape.table.loc["one"].tolist() == [
+        "CH2O",
+        16,
+        4,
+        pytest.approx(mass / (5.2 * 6.1 * 7.3 * np.sin(np.radians(104))), 1e-4),
+        14,
+    ]
     assert landscape["one"].cell.cellpar() == pytest.approx([5.2, 6.1, 7.3, 90, 104, 90])
 
 
@@ -48,7 +54,9 @@ def test_every_lattice_type(here, lattice, atoms):
         RES.replace("LATT 1\n", "").replace("END\n", ""),
         RES.replace("y+1/2, -z+1/2", "0.5+Y, 0.50000 - Z ! comment"),
         RES.replace("TITL sample", "TITL sample\n    created by SHELXL\nREM a remark =\n\nZERR 4 0 0 0 0 0 0")
-        .replace("C1 1 0.2200 0.1500 0.2600", "FVAR 1.0\nAFIX 0\nC1 1 10.2200 0.1500 0.2600 11.0 0.03 =\n   0.03 0.02 0 0 0")
+        .replace(
+            "C1 1 0.2200 0.1500 0.2600", "FVAR 1.0\nAFIX 0\nC1 1 10.2200 0.1500 0.2600 11.0 0.03 =\n   0.03 0.02 0 0 0"
+        )
         .replace("END", "HKLF 4\nQ1 1 0.3 0.3 0.3 11.0 0.05\nEND"),
     ],
 )
@@ -66,7 +74,11 @@ def test_an_atom_on_a_special_position_is_one_atom_and_no_disorder(here):
 def test_title_numbers_get_a_unit_only_when_the_convention_is_proved(here):
     row = read(here, "a.res", RES).table.iloc[0]
     volume = read(here, "a.res", RES)["a"].get_volume()
-    titles = {f"a -61.5 {row['density']:.4f}": "energy", f"a 10.0 {volume:.3f} -3454.0 0 0 16": "enthalpy", "a -61.5 2.5": "title 1"}
+    titles = {
+        f"a -61.5 {row['density']:.4f}": "energy",
+        f"a 10.0 {volume:.3f} -3454.0 0 0 16": "enthalpy",
+        "a -61.5 2.5": "title 1",
+    }
     found = [read(here, "a.res", RES.replace("sample", title)).origins[column].unit for title, column in titles.items()]
     assert found == ["kJ/mol", "eV/cell", ""]
 
@@ -76,8 +88,12 @@ def test_title_numbers_get_a_unit_only_when_the_convention_is_proved(here):
     [
         CIF,
         CIF.replace("_symmetry_space_group_name_H-M 'P 21/c'", "_space_group_name_Hall '-P 2ybc'"),
-        CIF.replace("'P 21/c'", "'P 1'\nloop_\n_symmetry_equiv_pos_as_xyz\nx,y,z\n'-x, 1/2+y, 1/2-z'\n-X,-Y,-Z\nx,1/2-y,1/2+z"),
-        CIF.replace("data_sample", 'data_global\n_title\n;\ndata_not_a_block\n;\ndata_two words\n_files [ "a"\n [1 2] ]'),
+        CIF.replace(
+            "'P 21/c'", "'P 1'\nloop_\n_symmetry_equiv_pos_as_xyz\nx,y,z\n'-x, 1/2+y, 1/2-z'\n-X,-Y,-Z\nx,1/2-y,1/2+z"
+        ),
+        CIF.replace(
+            "data_sample", 'data_global\n_title\n;\ndata_not_a_block\n;\ndata_two words\n_files [ "a"\n [1 2] ]'
+        ),
         CIF.replace("_cell_", "_cell.").replace("_atom_site_", "_atom_site."),
     ],
 )
@@ -89,14 +105,18 @@ def test_cif_without_operators_uses_the_named_setting(here):
     text = CIF.replace("P 21/c", "P 21/n")
     expected = gemmi.make_small_structure_from_block(gemmi.cif.read_string(text)[0]).get_all_unit_cell_sites()
     found = read(here, "a.cif", text)["a"].get_scaled_positions()
-    assert sorted(map(tuple, found.round(5))) == sorted(tuple((np.array(site.fract.tolist()) % 1).round(5)) for site in expected)
+    assert sorted(map(tuple, found.round(5))) == sorted(
+        tuple((np.array(site.fract.tolist()) % 1).round(5)) for site in expected
+    )
     with pytest.raises(mfnb.InputError, match="which setting"):
         read(here, "a.cif", CIF.replace("_symmetry_space_group_name_H-M 'P 21/c'", "_symmetry_Int_Tables_number 14"))
 
 
 def test_deuterium_is_heavy_and_stays_so_in_a_study_and_an_export(here):
     heavy = read(here, "a.cif", CIF.replace("H1", "D1"))
-    assert heavy.table["density"].iloc[0] / read(here, "b.cif", CIF).table["density"].iloc[0] == pytest.approx(32.04 / 30.026, 1e-3)
+    assert heavy.table["density"].iloc[0] / read(here, "b.cif", CIF).table["density"].iloc[0] == pytest.approx(
+        32.04 / 30.026, 1e-3
+    )
     mfnb.Study.create("a.mfnb", heavy, [])
     mfnb.export_crystals(mfnb.Study.open("a.mfnb").landscape, ["a"], "c.cif")
     assert mfnb.read_landscape("c.cif").table["density"].iloc[0] == pytest.approx(heavy.table["density"].iloc[0])
@@ -104,19 +124,29 @@ def test_deuterium_is_heavy_and_stays_so_in_a_study_and_an_export(here):
 
 def test_one_bad_block_leaves_the_others(here):
     tagged = CIF.replace("loop_", "_theoretical_structure.relative_lattice_energy 1.5\nloop_")
-    landscape = read(here, "a.cif", tagged + CIF.replace("sample", "broken").replace("0.4500 ", "") + CIF.replace("sample", "last"))
+    landscape = read(
+        here, "a.cif", tagged + CIF.replace("sample", "broken").replace("0.4500 ", "") + CIF.replace("sample", "last")
+    )
     assert list(landscape) == ["sample", "last"]
     assert landscape.table["relative_lattice_energy"].iloc[0] == 1.5
     assert landscape.origins["relative_lattice_energy"].unit == ""
     assert "block 2 broken" in next(iter(landscape.rejected))
-    landscape = read(here, "a.res", RES + RES.replace("sample", "b").replace("O1 2", "O1 9") + RES.replace("sample", "c"))
+    landscape = read(
+        here, "a.res", RES + RES.replace("sample", "b").replace("O1 2", "O1 9") + RES.replace("sample", "c")
+    )
     assert list(landscape) == ["sample", "c"]
     assert "Line 17" in next(iter(landscape.rejected.values()))
 
 
 def test_folders_zips_and_lists_join_to_a_table(here):
     with zipfile.ZipFile("all.zip", "w") as archive:
-        for name, text in {"run/a.res": RES, "run/B.CIF": CIF, "run/bad.res": "x", "notes.txt": "x", "__MACOSX/._a.res": "x"}.items():
+        for name, text in {
+            "run/a.res": RES,
+            "run/B.CIF": CIF,
+            "run/bad.res": "x",
+            "notes.txt": "x",
+            "__MACOSX/._a.res": "x",
+        }.items():
             archive.writestr(name, text)
     (here / "more").mkdir()
     (here / "more/c.res.gz").write_bytes(gzip.compress(RES.encode()))
@@ -180,8 +210,31 @@ def test_an_archive_past_the_limit_is_refused_unread(here, monkeypatch):
 
 
 XYZ = '3\nLattice="5 0 0 0 5 0 0 0 5" name=a\nO 0 0 0\nH 0.96 0 0\nH 0 0.96 0\n'
-JSON = '{"properties": {"lattice_vector_a": [5,0,0], "lattice_vector_b": [0,5,0], "lattice_vector_c": [0,0,5]}, "geometry": [[0,0,0,"Ar"]]}'
-TOKENS = ["", " ", "\n", "nan", "inf", "1e999", "1e-300", "-", "0", "99999999", "=", "?", "'", "[", ";", "\0", "é", "x", "1/0", "TITL", "loop_"]
+VECTORS = {"lattice_vector_a": [5, 0, 0], "lattice_vector_b": [0, 5, 0], "lattice_vector_c": [0, 0, 5]}
+JSON = json.dumps({"properties": VECTORS, "geometry": [[0, 0, 0, "Ar"]]})
+TOKENS = [
+    "",
+    " ",
+    "\n",
+    "nan",
+    "inf",
+    "1e999",
+    "1e-300",
+    "-",
+    "0",
+    "99999999",
+    "=",
+    "?",
+    "'",
+    "[",
+    ";",
+    "\0",
+    "é",
+    "x",
+    "1/0",
+    "TITL",
+    "loop_",
+]
 
 
 @settings(max_examples=600)

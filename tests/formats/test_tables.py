@@ -74,14 +74,31 @@ def test_workbook_with_a_title_numeric_ids_and_a_sheet_of_notes(here):
     workbook = openpyxl.Workbook()
     workbook.active.append(["Some notes"])
     sheet = workbook.create_sheet()
-    for row in (["Energies"], [], [None, "Name", "pbe"], [None, 10002003005237, -1.5], [None, 7, "2,5"], [None, "c", "#N/A"]):
+    for row in (
+        ["Energies"],
+        [],
+        [None, "Name", "pbe"],
+        [None, 10002003005237, -1.5],
+        [None, 7, "2,5"],
+        [None, "c", "#N/A"],
+    ):
         sheet.append(row)
     workbook.save("t.xlsx")
-    assert mfnb.read_table("t.xlsx", known=["10002003005237", "007"])["pbe"].dropna().to_dict() == {"10002003005237": -1.5, "007": 2.5}
+    assert mfnb.read_table("t.xlsx", known=["10002003005237", "007"])["pbe"].dropna().to_dict() == {
+        "10002003005237": -1.5,
+        "007": 2.5,
+    }
 
 
 @settings(max_examples=500)
-@given(st.lists(st.sampled_from(["id", "a", "b", "1", "2.5", "1,5", ",", ",", ";", "\t", " ", "\n", "\n", '"', "#", "-", "eV", "nan", "\r"]), max_size=25))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["id", "a", "b", "1", "2.5", "1,5", ",", ",", ";", "\t", " ", "\n", "\n", '"', "#", "-", "eV", "nan", "\r"]
+        ),
+        max_size=25,
+    )
+)
 def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens):
     with suppress(mfnb.InputError):
         assert read(tmp_path_factory.getbasetemp(), "".join(tokens), known=["a"]).index.is_unique
@@ -89,14 +106,21 @@ def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens):
 
 @pytest.mark.parametrize(
     ("text", "unit"),
-    [("Lattice Energy 1 /kJmol-1", "kJ/mol"), ("PBE+MBD(eV)", "eV"), ("e_Ry_per_atom", "rydberg/atom"), ("level", "None"), ("E (kcal mol⁻¹)", "kcal/mol")],
+    [
+        ("Lattice Energy 1 /kJmol-1", "kJ/mol"),
+        ("PBE+MBD(eV)", "eV"),
+        ("e_Ry_per_atom", "rydberg/atom"),
+        ("level", "None"),
+        ("E (kcal mol⁻¹)", "kcal/mol"),
+    ],
 )
 def test_units_stated_in_headers(text, unit):
     assert str(stated_unit(text)) == unit
 
 
 @pytest.mark.parametrize(
-    ("unit", "expected"), [("eV/cell", 96.48533 / 4), ("hartree/atom", 2625.4996 * 8), ("rydberg/molecule", 1312.7498), ("kcal/mol", 4.184)]
+    ("unit", "expected"),
+    [("eV/cell", 96.48533 / 4), ("hartree/atom", 2625.4996 * 8), ("rydberg/molecule", 1312.7498), ("kcal/mol", 4.184)],
 )
 def test_conversion_to_kj_per_formula_unit(unit, expected):
     assert convert(np.ones(1), unit, "kJ/mol", np.array([4.0]), np.array([32.0]))[0] == pytest.approx(expected, 1e-6)

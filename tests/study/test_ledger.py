@@ -149,7 +149,10 @@ def test_a_property_keeps_its_unit_and_its_filled_levels():
         study.set_property(Property("energy", unit="eV", levels={"ff": 0}))
 
 
-@pytest.mark.parametrize("options", [{"levels": {}}, {"levels": {"a": 2, "b": 1}}, {"levels": {"a": "1"}}, {"levels": {"a": 1}, "goal": "up"}])
+@pytest.mark.parametrize(
+    "options",
+    [{"levels": {}}, {"levels": {"a": 2, "b": 1}}, {"levels": {"a": "1"}}, {"levels": {"a": 1}, "goal": "up"}],
+)
 def test_bad_properties_are_refused(options):
     with pytest.raises(InputError):
         Property("energy", **options)
@@ -157,7 +160,9 @@ def test_bad_properties_are_refused(options):
 
 def test_tables_of_results_and_filled_in_batches(here):
     study = Study.create(None, water_landscape(), [ENERGY])
-    (here / "batch.csv").write_text("id;property;level;cost;result\nw0;energy;ff;0;-1,5\nw0;energy;pbe;2;-2,5\nw1;energy;pbe;2;\n")
+    (here / "batch.csv").write_text(
+        "id;property;level;cost;result\nw0;energy;ff;0;-1,5\nw0;energy;pbe;2;-2,5\nw1;energy;pbe;2;\n"
+    )
     assert mfnb.record_table(study, "energy", "pbe", "batch.csv") == 1
     (here / "r.csv").write_text("name,time,PBE (kcal/mol)\nW2,17,-1\n")
     mfnb.record_table(study, "energy", "pbe", "r.csv")

@@ -70,7 +70,15 @@ def test_a_window_concentrates_and_pins_are_kept():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"counts": {"pbe": 5}, "budget": 5}, {"counts": {"pbe": -1}}, {"counts": {"pbe": "x"}}, {"counts": {"b3lyp": 5}}, {"budget": 0}]
+    "options",
+    [
+        {},
+        {"counts": {"pbe": 5}, "budget": 5},
+        {"counts": {"pbe": -1}},
+        {"counts": {"pbe": "x"}},
+        {"counts": {"b3lyp": 5}},
+        {"budget": 0},
+    ],
 )
 def test_bad_designs_are_refused(options):
     with pytest.raises(InputError):
@@ -119,7 +127,9 @@ def test_asking_whether_anything_beats_a_known_form():
 
 def two_objectives(known_energy=False, model="default"):
     energy = Property("pbe", levels={"dft": 0 if known_energy else 1}, descriptor=["x", "y", "ff"], model=model)
-    study = Study.create(None, pool(), [energy, Property("area", goal="max", levels={"zeo": 1}, descriptor=["x", "y"], model=model)])
+    study = Study.create(
+        None, pool(), [energy, Property("area", goal="max", levels={"zeo": 1}, descriptor=["x", "y"], model=model)]
+    )
     study.record("pbe", "dft", pool().table["pbe"][: 200 * known_energy])
     return study
 
@@ -177,7 +187,9 @@ def test_the_pareto_front_is_found_without_weights():
 
 
 def test_a_structure_descriptor_can_be_any_function_and_outlives_it(here, oxalic):
-    item = Property("density", goal="max", levels={"exact": 1}, descriptor=lambda atoms: len(atoms) / atoms.get_volume())
+    item = Property(
+        "density", goal="max", levels={"exact": 1}, descriptor=lambda atoms: len(atoms) / atoms.get_volume()
+    )
     Study.create("a.mfnb", oxalic, [item]).close()
     study = mfnb.Study.open("a.mfnb")
     for _ in range(2):

@@ -126,7 +126,9 @@ def test_gaps_in_the_free_level_are_predicted():
 
 def test_a_quantity_that_stops_at_zero_is_never_predicted_below():
     landscape = pool()
-    study = mfnb.Study.create(None, landscape, [mfnb.Property("area", goal="max", levels={"zeo": 1}, descriptor=["x", "y"])])
+    study = mfnb.Study.create(
+        None, landscape, [mfnb.Property("area", goal="max", levels={"zeo": 1}, descriptor=["x", "y"])]
+    )
     prediction = play(study, study.design("area", {"zeo": 30})).predict("area")
     assert prediction.table["lower"].min() == 0
     assert landscape.table["area"][prediction.ranking().table.index[0]] > 0.95 * landscape.table["area"].max()

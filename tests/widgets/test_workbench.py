@@ -87,7 +87,13 @@ def test_from_own_files_to_a_report_and_the_script_repeats_it(here, oxalic, monk
 
 
 def test_job_folders_and_results_from_the_panels(here):
-    study = mfnb.start_study("a.mfnb", water_landscape(), mfnb.Property("energy", unit="kJ/mol", levels={"ff": 0, "pbe": 1}), {"ff": "ff"}, "kJ/mol")
+    study = mfnb.start_study(
+        "a.mfnb",
+        water_landscape(),
+        mfnb.Property("energy", unit="kJ/mol", levels={"ff": 0, "pbe": 1}),
+        {"ff": "ff"},
+        "kJ/mol",
+    )
     bench = widgets.Workbench(study)
     open_tab(bench, "Design")
     press(bench.design.preview)
@@ -121,7 +127,9 @@ def test_navigating_with_limits_a_front_and_a_replay():
     assert panel.state.leaders == (table["area"][allowed].idxmax(),)
     energy.weight.value, panel.aim.value = 1, "Pareto front"
     assert "random" in press(panel.replay)
-    assert set(panel.state.leaders) == set(table.index[reference.pareto_front(np.column_stack([table["ff"], -table["area"]])) & allowed])
+    assert set(panel.state.leaders) == set(
+        table.index[reference.pareto_front(np.column_stack([table["ff"], -table["area"]])) & allowed]
+    )
 
 
 @pytest.mark.parametrize("view", [name for name in widgets.__all__ if name != "State"])
@@ -164,7 +172,7 @@ def test_users_text_stays_text_in_panels_and_the_report(here):
     landscape.columns[tag] = landscape.columns["ff"]
     item = mfnb.Property(tag, unit=NASTY[2], levels={tag: 0, NASTY[2]: 1})
     study = mfnb.start_study(None, landscape, item, {tag: tag})
-    study.record(tag, NASTY[2], landscape.table["ff"][:5] + [0.3, -0.2, 0.1, 0, 0.2])
+    study.record(tag, NASTY[2], landscape.table["ff"][:5] + np.array([0.3, -0.2, 0.1, 0, 0.2]))
     study.mark_known(tag, tag)
     bench = widgets.Workbench(study)
     for title in bench.tabs.titles:

@@ -24,7 +24,9 @@ class Pins(w.HBox):
 
     def __init__(self, state: State) -> None:
         self.state, self.names = state, Text("", "mfnb-note")
-        self.pin = button("Pin selected", lambda: self._add([state.selected]), tooltip="The next batch will hold this crystal")
+        self.pin = button(
+            "Pin selected", lambda: self._add([state.selected]), tooltip="The next batch will hold this crystal"
+        )
         self.known = button("Pin known forms", lambda: self._add(state.study.known_forms if state.study else []))
         self.clear = button("Clear pins", lambda: setattr(state, "pins", ()))
         super().__init__([self.pin, self.known, self.clear, self.names], _dom_classes=["mfnb-row"])
@@ -35,7 +37,7 @@ class Pins(w.HBox):
         self.state.pins = tuple(filter(None, dict.fromkeys([*self.state.pins, *ids])))
 
     def _update(self) -> None:
-        self.names.say(self.state.pins and f"Pinned: {listed(self.state.pins, 3)}" or "")
+        self.names.say((self.state.pins and f"Pinned: {listed(self.state.pins, 3)}") or "")
         show(self.clear, self.state.pins)
         show(self.known, self.state.study and self.state.study.known_forms)
 
@@ -60,7 +62,14 @@ class Evaluators(w.VBox):
                     own = [name for name in (level, item.name if level == item.top else None) if name in columns]
                     options = [*BUILT_IN, *(f"column:{name}" for name in columns)]
                     label = f"{level} {item.name} by"
-                    self.fields[key] = field(w.Combobox, label, 360, options=options, value=f"column:{own[0]}" if own else "", placeholder="choose, or type file.py:function")
+                    self.fields[key] = field(
+                        w.Combobox,
+                        label,
+                        360,
+                        options=options,
+                        value=f"column:{own[0]}" if own else "",
+                        placeholder="choose, or type file.py:function",
+                    )
                 shown.append(self.fields[key])
         self.children = shown
 
@@ -87,7 +96,12 @@ class BatchBox(w.VBox):
         self.ways = {
             "Run here": w.VBox([self.run] if evaluators else [self.evaluators, self.run]),
             "Job folders": w.VBox([self.templates, self.folder, self.slurm, self.setup, row(self.write, self.copy)]),
-            "Table": w.VBox([Text("Compute them your own way, add a column of results, and import it under Data.", "mfnb-note"), self.save]),
+            "Table": w.VBox(
+                [
+                    Text("Compute them your own way, add a column of results, and import it under Data.", "mfnb-note"),
+                    self.save,
+                ]
+            ),
         }
         self.doing = w.VBox([self.way, *self.ways.values(), self.table])
         super().__init__([heading("Next batch"), self.summary, self.doing])
@@ -153,7 +167,9 @@ class BatchBox(w.VBox):
         for level, code in codes.items():
             if templates[level] in CODES[code].starters:
                 folder = free_path(self.state, f"-{code}-{templates[level]}-template")
-                self.codes[level][1].value = str(self.state.script.call("", copy_starter, code, templates[level], folder))
+                self.codes[level][1].value = str(
+                    self.state.script.call("", copy_starter, code, templates[level], folder)
+                )
         return "Edit the files in the template's folder, then write the job folders."
 
     def _save(self) -> str:

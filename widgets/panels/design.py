@@ -34,11 +34,20 @@ class DesignPanel(View):
         self.shares: dict[str, w.Text] = {}
         self.budget, self.error = field(w.Text, "Budget (CPU h)", 200), field(w.Text, "Mean error", 220, value="1")
         self.sizes = {"Counts": row(), "Percentages": row(), "Budget": self.budget, "Target error": self.error}
-        self.window = field(w.Text, "Window", 260, placeholder="whole landscape", tooltip="Concentrate on crystals this close to the best")
+        self.window = field(
+            w.Text,
+            "Window",
+            260,
+            placeholder="whole landscape",
+            tooltip="Concentrate on crystals this close to the best",
+        )
         self.method = field(w.Dropdown, "Method", 170, options=["automatic", *METHODS])
         self.preview = Action(self.state, "Preview batch", self._preview, self._lacks, primary=True)
-        self.batch, self._shown = BatchBox(self.state), None
-        self.form = w.VBox([self.mode, self.hint, *self.sizes.values(), row(self.window, self.method), Pins(self.state)])
+        self.batch = BatchBox(self.state)
+        self._shown: object = None
+        self.form = w.VBox(
+            [self.mode, self.hint, *self.sizes.values(), row(self.window, self.method), Pins(self.state)]
+        )
         on_change(self._turn, self.mode)
         self._turn()
         self.start(self.form, self.preview, self.batch)
@@ -64,19 +73,36 @@ class DesignPanel(View):
         item, levels = model.property, model.open_levels
         if self._shown != (self.study, item, levels):
             first = min(_FIRST_COUNT, len(self.study.landscape) // 2)
-            self.counts = {level: field(w.Text, level, 130, value=str(first) if level == item.top else "") for level in levels}
-            self.shares = {level: field(w.Text, f"{level} (%)", 140, value="40" if level != item.top else "10") for level in levels}
-            self.sizes["Counts"].children, self.sizes["Percentages"].children = list(self.counts.values()), list(self.shares.values())
+            self.counts = {
+                level: field(w.Text, level, 130, value=str(first) if level == item.top else "") for level in levels
+            }
+            self.shares = {
+                level: field(w.Text, f"{level} (%)", 140, value="40" if level != item.top else "10") for level in levels
+            }
+            self.sizes["Counts"].children, self.sizes["Percentages"].children = (
+                list(self.counts.values()),
+                list(self.shares.values()),
+            )
             self.budget.value = amount(first * item.levels[item.top]).replace(",", "")
-            self.error.description, self.window.description = with_unit("Mean error", item.unit), with_unit("Window", item.unit)
+            self.error.description, self.window.description = (
+                with_unit("Mean error", item.unit),
+                with_unit("Window", item.unit),
+            )
             self._shown = self.study, item, levels
         self.batch.evaluators.update()
 
     def _preview(self) -> None:
         mode, size = self.mode.value, dict[str, Any]()
         if mode in ("Counts", "Percentages"):
-            typed = {level: number(control, f"The entry for {level}") for level, control in (self.counts if mode == "Counts" else self.shares).items()}
-            counts = {level: f"{x:g}%" if mode == "Percentages" else int(x) if x.is_integer() else x for level, x in typed.items() if x is not None}
+            typed = {
+                level: number(control, f"The entry for {level}")
+                for level, control in (self.counts if mode == "Counts" else self.shares).items()
+            }
+            counts = {
+                level: f"{x:g}%" if mode == "Percentages" else int(x) if x.is_integer() else x
+                for level, x in typed.items()
+                if x is not None
+            }
             size = {"counts": counts or None, "method": None if self.method.value == "automatic" else self.method.value}
         else:
             size = {"budget" if mode == "Budget" else "error": number(self.sizes[mode], f"The {mode.lower()}")}

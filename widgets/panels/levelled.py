@@ -23,7 +23,9 @@ class PredictionView(View):
 
     def update(self) -> None:
         levels = self.study.model(self.state.name).observed if self.state.study else []
-        self.empty.say(self.needs_study() or ("" if levels else "There are no values yet. Choose some to compute under Design."))
+        self.empty.say(
+            self.needs_study() or ("" if levels else "There are no values yet. Choose some to compute under Design.")
+        )
         show(self.body, levels)
         if levels:
             set_options(self.level, [("highest with values", ""), *((level, level) for level in levels)])
@@ -31,7 +33,9 @@ class PredictionView(View):
 
     def script_prediction(self) -> Prediction:
         """The prediction in view, as a line of the script."""
-        prediction: Prediction = self.state.script.call("prediction", self.study.predict, self.state.name, level=self.level.value or None)
+        prediction: Prediction = self.state.script.call(
+            "prediction", self.study.predict, self.state.name, level=self.level.value or None
+        )
         return prediction
 
     def present(self, prediction: Prediction) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -33,7 +34,10 @@ class _Objective(w.HBox):
     def __init__(self, item: Property) -> None:
         self.item = item
         self.weight = field(w.BoundedFloatText, "weight", 115, value=1, min=0, max=1000, step=0.5)
-        self.kind, self.bound = field(w.Dropdown, "", 90, options=_LIMITS), field(w.Text, "", 70, continuous_update=False)
+        self.kind, self.bound = (
+            field(w.Dropdown, "", 90, options=_LIMITS),
+            field(w.Text, "", 70, continuous_update=False),
+        )
         self.unit, name = Text("", "mfnb-note"), Text(f"{'Low' if item.goal == 'min' else 'High'} {item.name}")
         name.layout.flex = "0 1 130px"
         super().__init__([name, self.weight, self.kind, self.bound, self.unit], _dom_classes=["mfnb-row"])
@@ -55,19 +59,33 @@ class NavigatePanel(View):
     def __init__(self, source: Study | State | None = None) -> None:
         super().__init__(source)
         state = self.state
+        self._watched: Sequence[w.Widget] = ()
         self.objectives: list[_Objective] = []
         self.weights, self.sentence, self.table = w.VBox(), Text(), CrystalTable(state, 6)
         self.aim = w.ToggleButtons(options=["Best score", "Pareto front", "Beat known forms"])
         self.top = field(w.BoundedIntText, "Top", 100, value=1, min=1, max=1000)
-        self.size, self.budget = field(w.BoundedIntText, "Batch", 115, value=10, min=1, max=1000), field(w.Text, "Budget (CPU h)", 180)
+        self.size, self.budget = (
+            field(w.BoundedIntText, "Batch", 115, value=10, min=1, max=1000),
+            field(w.Text, "Budget (CPU h)", 180),
+        )
         self.evaluators, self.saved = Evaluators(state), Text("", "mfnb-note")
         self.suggest = Action(state, "Suggest batch", self._suggest, primary=True)
         self.step, self.run = Action(state, "Step", self._step), Action(state, "Run to budget", self._run)
         self.batch, self.gallery = BatchBox(state, self.evaluators), Gallery(state)
         self.replay = Action(state, "Replay against baselines", self._replay, self._lacks_truth)
         goal = [self.weights, row(self.aim, self.top), self.sentence, self.table]
-        doing = [heading("Search"), self.evaluators, Pins(state), row(self.size, self.suggest, self.step, self.budget, self.run), self.saved, self.batch]
-        self.body, self.empty = w.VBox([*goal, *doing, heading("Replay"), self.replay, self.gallery]), Text("", "mfnb-note")
+        doing = [
+            heading("Search"),
+            self.evaluators,
+            Pins(state),
+            row(self.size, self.suggest, self.step, self.budget, self.run),
+            self.saved,
+            self.batch,
+        ]
+        self.body, self.empty = (
+            w.VBox([*goal, *doing, heading("Replay"), self.replay, self.gallery]),
+            Text("", "mfnb-note"),
+        )
         on_change(self.invalidate, self.aim, self.top)
         state.on("study", lambda: self.gallery.set({}))
         self.start(self.empty, self.body)
@@ -85,7 +103,10 @@ class NavigatePanel(View):
         goal = {"top": self.top.value, "weights": weights if len(weights) > 1 else None, "limits": limits or None}
         if self.aim.value == "Beat known forms" and not self.study.known_forms:
             raise InputError("No form is marked as known. Mark one under Data, on the Crystals page.")
-        aims = {"Pareto front": {"pareto": True}, "Beat known forms": {"beat": list(self.study.known_forms)}}
+        aims: dict[str, dict[str, Any]] = {
+            "Pareto front": {"pareto": True},
+            "Beat known forms": {"beat": list(self.study.known_forms)},
+        }
         return {name: value for name, value in (goal | aims.get(self.aim.value, {})).items() if value is not None}
 
     def update(self) -> None:
@@ -95,7 +116,8 @@ class NavigatePanel(View):
             return
         items = list(self.study.properties.values())
         if items != [objective.item for objective in self.objectives]:
-            self.weights.children = self.objectives = [_Objective(item) for item in items]
+            self.objectives = [_Objective(item) for item in items]
+            self.weights.children = tuple(self.objectives)
             on_change(self.invalidate, *(part for own in self.objectives for part in (own.weight, own.kind, own.bound)))
             self.budget.value = amount(50 * sum(item.levels[item.top] for item in items)).replace(",", "")
         show(self.top, self.aim.value == "Best score")
@@ -115,10 +137,10 @@ class NavigatePanel(View):
         self.table.set(overview.outlook_table(self.study, outlook))
         self.state.leaders = tuple(outlook.ids[outlook.leaders]) if self.in_sight else ()
 
-    _watched: tuple[w.Widget, ...] = ()
-
     def _suggest(self) -> None:
-        self.state.batch = self.state.script.call("batch", self.study.suggest, self.size.value, **self.goal(), include=list(self.state.pins) or None)
+        self.state.batch = self.state.script.call(
+            "batch", self.study.suggest, self.size.value, **self.goal(), include=list(self.state.pins) or None
+        )
 
     def _step(self) -> str:
         self._suggest()
@@ -140,15 +162,23 @@ class NavigatePanel(View):
 
     def _lacks_truth(self) -> str:
         return self.needs_study() or (
-            "" if all(control.value.startswith("column:") for control in self.evaluators.children) else "Needs a column of known values for each level."
+            ""
+            if all(control.value.startswith("column:") for control in self.evaluators.children)
+            else "Needs a column of known values for each level."
         )
 
     def _replay(self) -> str:
         call, weights = self.state.script.call, self.goal().get("weights")
         replay = call("replay", backtests.replay_of, self.study, self._truth())
         options = {"batch": self.size.value, "most": 10 * self.size.value, "top": self.top.value, "weights": weights}
-        runs = {label: call(method, backtests.replay_search, replay, range(5), **options, method=method) for label, method in _REPLAYS.items()}
+        runs = {
+            label: call(method, backtests.replay_search, replay, range(5), **options, method=method)
+            for label, method in _REPLAYS.items()
+        }
         self.gallery.set({"Replay": partial(search_progress, searches=runs)})
         facts = {label: backtests.encounters(own) for label, own in runs.items()}
-        counts = ", ".join(f"{label} {'over ' * (own['finished'] < 1)}{own['evaluations']:.0f}" for label, own in facts.items())
-        return f"Evaluations to the true best, without limits, mean of 5 runs: {counts}. mfnb saves {amount(facts['mfnb']['saved'])} CPU hours."
+        counts = ", ".join(
+            f"{label} {'over ' * (own['finished'] < 1)}{own['evaluations']:.0f}" for label, own in facts.items()
+        )
+        saved = f"mfnb saves {amount(facts['mfnb']['saved'])} CPU hours."
+        return f"Evaluations to the true best, without limits, mean of 5 runs: {counts}. {saved}"

@@ -27,7 +27,9 @@ class PredictPanel(PredictionView):
 
     def present(self, prediction: Prediction) -> None:
         self.shown, complete = prediction.level, bool(prediction.table["computed"].all())
-        hint = " Choose dearer calculations under Design to have something to predict." * (complete and prediction.level != prediction.model.property.top)
+        hint = " Choose dearer calculations under Design to have something to predict." * (
+            complete and prediction.level != prediction.model.property.top
+        )
         self.sentence.say(f"{prediction.label}: {prediction.summary()}{hint}")
         self.outliers.set(prediction.outliers.rename(columns=lambda name: with_unit(name, prediction.unit)))
         self.verdict.say("The fit discounts these. Check their calculations." if len(prediction.outliers) else "None.")
@@ -40,5 +42,7 @@ class PredictPanel(PredictionView):
         return "" if self.state.selected in self.outliers.source.index else "Select one of these crystals."
 
     def _withdraw(self) -> str:
-        self.state.script.call("", self.study.withdraw, self.state.name, self.shown, [self.state.selected], reason="suspected outlier")
+        self.state.script.call(
+            "", self.study.withdraw, self.state.name, self.shown, [self.state.selected], reason="suspected outlier"
+        )
         return "The value has left the model. It stays in the study's history."

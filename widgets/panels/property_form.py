@@ -20,22 +20,45 @@ class PropertyForm(w.VBox):
     """Fill it with `offer` and `load`; read it with `property` and `given`."""
 
     def __init__(self) -> None:
-        self.name, self.unit = field(w.Text, "Property", 170, value="energy"), field(w.Text, "Unit", 130, value="kJ/mol")
+        self.name, self.unit = (
+            field(w.Text, "Property", 170, value="energy"),
+            field(w.Text, "Unit", 130, value="kJ/mol"),
+        )
         self.goal = field(w.Dropdown, "Best is", 150, options=[("lowest", "min"), ("highest", "max")])
         self.levels = [
             (field(w.Text, "Level", 110), field(w.Text, "CPU h each", 140), field(w.Dropdown, "Values in", 255))
             for _ in range(_LEVELS)
         ]
-        self.given_unit = field(w.Dropdown, "Those columns are in", 300, options=[("their stated unit", ""), *((c, c) for c in CHOICES)])
+        self.given_unit = field(
+            w.Dropdown, "Those columns are in", 300, options=[("their stated unit", ""), *((c, c) for c in CHOICES)]
+        )
         self.stated = Text("", "mfnb-note")
-        self.descriptor, self.model = field(w.Dropdown, "Learn from", 230), field(w.Dropdown, "Model", 150, options=MODELS)
+        self.descriptor, self.model = (
+            field(w.Dropdown, "Learn from", 230),
+            field(w.Dropdown, "Model", 150, options=MODELS),
+        )
         self.columns = w.SelectMultiple(rows=5, layout=w.Layout(width="400px"))
         self.rows = [row(*controls) for controls in self.levels]
         self.unit_row = row(self.given_unit, self.stated)
         hint = Text("Levels go from the cheapest up. One that the search gave for free costs 0.", "mfnb-note")
-        super().__init__([row(self.name, self.unit, self.goal), hint, *self.rows, self.unit_row, row(self.descriptor, self.model), self.columns])
+        super().__init__(
+            [
+                row(self.name, self.unit, self.goal),
+                hint,
+                *self.rows,
+                self.unit_row,
+                row(self.descriptor, self.model),
+                self.columns,
+            ]
+        )
         self.landscape: Landscape | None = None
-        self.inputs = [self.name, self.unit, self.given_unit, self.descriptor, *(c for level in self.levels for c in level)]
+        self.inputs = [
+            self.name,
+            self.unit,
+            self.given_unit,
+            self.descriptor,
+            *(c for level in self.levels for c in level),
+        ]
         on_change(self._adapt, *self.inputs)
 
     def offer(self, landscape: Landscape) -> None:
@@ -44,7 +67,9 @@ class PropertyForm(w.VBox):
         table = landscape.table
         numeric = [name for name in table.select_dtypes("number") if table[name].notna().any()]
         for _, _, column in self.levels:
-            set_options(column, [_NONE, *(name for name in landscape.columns if name in numeric or table[name].dtype == object)])
+            set_options(
+                column, [_NONE, *(name for name in landscape.columns if name in numeric or table[name].dtype == object)]
+            )
         if tuple(numeric) != tuple(self.columns.options):
             self.columns.options = numeric
         set_options(self.descriptor, [_AUTOMATIC, _COLUMNS, *(DESCRIPTORS if landscape.crystals else ())])
@@ -53,7 +78,12 @@ class PropertyForm(w.VBox):
     def load(self, item: Property | None) -> None:
         """Show a property or, for None, a fresh form."""
         item = item or Property("new property", levels={"computed": 1}, goal="max")
-        self.name.value, self.unit.value, self.goal.value, self.model.value = item.name, item.unit, item.goal, item.model
+        self.name.value, self.unit.value, self.goal.value, self.model.value = (
+            item.name,
+            item.unit,
+            item.goal,
+            item.model,
+        )
         levels = [(name, f"{cost:.12g}") for name, cost in item.levels.items()]
         self._beyond = dict(list(item.levels.items())[_LEVELS:])
         for (name, cost, column), level in zip(self.levels, levels + [("", "")] * _LEVELS, strict=False):
@@ -84,7 +114,11 @@ class PropertyForm(w.VBox):
 
     def given(self) -> dict[str, str]:
         """The column of each level that has one."""
-        return {name.value.strip(): column.value for name, _, column in self.levels if name.value.strip() and column.value not in (None, _NONE)}
+        return {
+            name.value.strip(): column.value
+            for name, _, column in self.levels
+            if name.value.strip() and column.value not in (None, _NONE)
+        }
 
     def given_in(self) -> str | None:
         """The unit that the user says those columns have."""
@@ -98,5 +132,10 @@ class PropertyForm(w.VBox):
             raise InputError("Give each level its own name and a cost in CPU hours per crystal.")
         choice = self.descriptor.value
         descriptor = None if choice == _AUTOMATIC else list(self.columns.value) if choice == _COLUMNS else choice
-        options = {"unit": self.unit.value.strip(), "goal": self.goal.value, "descriptor": descriptor, "model": self.model.value}
+        options = {
+            "unit": self.unit.value.strip(),
+            "goal": self.goal.value,
+            "descriptor": descriptor,
+            "model": self.model.value,
+        }
         return Property(self.name.value.strip(), levels=levels | self._beyond, **options)

@@ -23,16 +23,41 @@ class ResultsPage(w.VBox):
     def __init__(self, state: State) -> None:
         self.state, self.status, self.jobs, self.found = state, Text("", "mfnb-scroll"), CrystalTable(state, 6), Text()
         self.folder = PathField("Batch folder", "empty: every batch that has open jobs")
-        self.collect = Action(state, "Collect results", self._collect, self._lacks_folders, primary=True).watch(self.folder.text)
+        self.collect = Action(state, "Collect results", self._collect, self._lacks_folders, primary=True).watch(
+            self.folder.text
+        )
         self.retry = Action(state, "Retry failed", self._retry, self._lacks("failed"))
         self.drop = Action(state, "Drop failed", partial(self._change, "drop", "failed"), self._lacks("failed"))
-        self.release = Action(state, "Forget pending", partial(self._change, "release", "pending"), self._lacks("pending"))
-        self.table, self.level = PathField("Results table", ".csv, .tsv or .xlsx with ids and values"), field(w.Dropdown, "Level", 140)
+        self.release = Action(
+            state, "Forget pending", partial(self._change, "release", "pending"), self._lacks("pending")
+        )
+        self.table, self.level = (
+            PathField("Results table", ".csv, .tsv or .xlsx with ids and values"),
+            field(w.Dropdown, "Level", 140),
+        )
         self.column = field(w.Text, "Column", 190, placeholder="found by itself")
         self.unit = field(w.Dropdown, "Unit", 210, options=[("as the header states", ""), *((c, c) for c in CHOICES)])
-        self.record = Action(state, "Import table", self._record, lambda: "" if self.table.path else "Choose a table.").watch(self.table.text)
-        jobs = [heading("Jobs"), self.jobs, self.folder, self.collect, self.found, row(self.retry, self.drop, self.release)]
-        super().__init__([self.status, *jobs, heading("Import a table of results"), self.table, row(self.level, self.column, self.unit), self.record])
+        self.record = Action(
+            state, "Import table", self._record, lambda: "" if self.table.path else "Choose a table."
+        ).watch(self.table.text)
+        jobs = [
+            heading("Jobs"),
+            self.jobs,
+            self.folder,
+            self.collect,
+            self.found,
+            row(self.retry, self.drop, self.release),
+        ]
+        super().__init__(
+            [
+                self.status,
+                *jobs,
+                heading("Import a table of results"),
+                self.table,
+                row(self.level, self.column, self.unit),
+                self.record,
+            ]
+        )
 
     def update(self) -> None:
         """Show the study as it is now."""
@@ -44,7 +69,11 @@ class ResultsPage(w.VBox):
         show(self.unit, stated_unit(item.unit))
 
     def _lacks(self, kind: str) -> Callable[[], str]:
-        return lambda: "" if self.state.study and any(job.state == kind for job in self.state.study.store.jobs()) else f"None {kind}."
+        return lambda: (
+            ""
+            if self.state.study and any(job.state == kind for job in self.state.study.store.jobs())
+            else f"None {kind}."
+        )
 
     def _lacks_folders(self) -> str:
         written = self.folder.path or (self.state.study and batch_folders(self.state.study))
@@ -52,7 +81,10 @@ class ResultsPage(w.VBox):
 
     def _collect(self) -> str:
         found = self.state.script.call("found", collect, self.state.study, folder=self.folder.path or None)
-        self.found.table(found.loc[(found["status"] != "converged") | (found["reason"] != ""), ["id", "level", "status", "reason"]], 10)
+        self.found.table(
+            found.loc[(found["status"] != "converged") | (found["reason"] != ""), ["id", "level", "status", "reason"]],
+            10,
+        )
         return tally(found)
 
     def _retry(self) -> str:
@@ -66,5 +98,7 @@ class ResultsPage(w.VBox):
     def _record(self) -> str:
         study, name, level = self.state.study, self.state.name, self.level.value
         unit = (self.unit.value or None) if stated_unit(study.get_property(name).unit) else None
-        count = self.state.script.call("", record_table, study, name, level, self.table.path, column=self.column.value.strip() or None, unit=unit)
+        count = self.state.script.call(
+            "", record_table, study, name, level, self.table.path, column=self.column.value.strip() or None, unit=unit
+        )
         return f"Recorded {count:,} new or changed {level} values."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import gemmi
 import numpy as np
@@ -62,10 +63,10 @@ def _parse(body: str, first_line: int) -> Structure:
     fractions = np.column_stack(axes) if fractional else np.column_stack(axes) @ inverse(cell)
     given = occupancies if len(occupancies) == len(symbols) else None
     structure = expand(cell, fractions, symbols, _operators(block, parameters), given)
-    for item in block:
-        if item.pair and _KEPT_TAG.search(item.pair[0]) and np.isfinite(value := gemmi.cif.as_number(item.pair[1])):
-            column = re.sub(r"^_(theoretical_structure[._])?", "", item.pair[0])
-            structure.note(column, value, f"CIF tag {item.pair[0]}")
+    pairs: list[Any] = [item.pair for item in block]
+    for tag, text in filter(None, pairs):
+        if _KEPT_TAG.search(tag) and np.isfinite(value := gemmi.cif.as_number(text)):
+            structure.note(re.sub(r"^_(theoretical_structure[._])?", "", tag), value, f"CIF tag {tag}")
     return structure
 
 

@@ -20,7 +20,7 @@ _INSTRUCTIONS = frozenset(
     NCSY NEUT OMIT PART PLAN PRIG REM RESI RIGU RTAB SADI SAME SHEL SIMU SIZE SPEC STIR SUMP SWAT TEMP TIME TITL TWIN
     TWST UNIT WGHT WIGL WPDB XNPD ZERR""".split()  # noqa: SIM905
 )
-_CENTRING = {
+_CENTRING: dict[int, list[tuple[float, float, float]]] = {
     1: [],
     2: [(1 / 2, 1 / 2, 1 / 2)],
     3: [(2 / 3, 1 / 3, 1 / 3), (1 / 3, 2 / 3, 2 / 3)],

@@ -129,7 +129,9 @@ def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[lis
     header, body = names(rows[at]), rows[at + 1 :]
     if body and _is_units(body[0]):
         units = (str(unit).strip("()[]") for unit in body.pop(0)[1])
-        header = [f"{name} ({unit})" if unit.strip("-") else name for name, unit in zip_longest(header, units, fillvalue="")]
+        header = [
+            f"{name} ({unit})" if unit.strip("-") else name for name, unit in zip_longest(header, units, fillvalue="")
+        ]
     body = [row for row in body if not is_comment(row) and row[1] != rows[at][1]]
     while body and filled(body[-1]) == 1 and len(header) > 1 and " " in "".join(map(str, body[-1][1])):
         if is_data(body[-1]):
@@ -143,7 +145,11 @@ def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[lis
 def _is_units(row: Row) -> bool:
     """Whether the row holds units to go with the header above it."""
     cells = [str(cell) for cell in row[1]]
-    return cells[0] in ("", "-") and not any(map(is_number, cells)) and any(str(stated_unit(c)) == c.strip("()[]") for c in cells)
+    return (
+        cells[0] in ("", "-")
+        and not any(map(is_number, cells))
+        and any(str(stated_unit(c)) == c.strip("()[]") for c in cells)
+    )
 
 
 def _text(cell: str | float) -> str:

@@ -1,0 +1,33 @@
+// Runs inside nglview's view (`this`) with the scene in `data`; see stage.py.
+const stage = this.stage, viewer = stage.viewer;
+const turn = (stage.mfnbTurn = (stage.mfnbTurn || 0) + 1);
+const load = text => stage.loadFile(new Blob([text]), { ext: 'mol2' });
+this.setSize(`${data.size[0]}px`, `${data.size[1]}px`);
+
+Promise.all([load(data.atoms), load(data.cell)]).then(([atoms, cell]) => {
+  // Loads can overtake each other. An outdated one removes itself, and the latest removes what was drawn before.
+  if (turn !== stage.mfnbTurn) return [atoms, cell].forEach(part => stage.removeComponent(part));
+  (stage.mfnbDrawn || []).forEach(part => stage.removeComponent(part));
+  stage.mfnbDrawn = [atoms, cell];
+  stage.setParameters({
+    cameraType: 'orthographic', fogNear: 100, fogFar: 200, clipDist: 0, clipNear: -100, clipFar: 200, tooltip: false
+  });
+  const sticks = data.style === 'spacefill' ? {} : { aspectRatio: 1.9, radiusSize: 0.14 };
+  const drawn = atoms.addRepresentation(data.style, { sele: '1', ...sticks });
+  if (data.hydrogenBonds.length) {
+    atoms.addRepresentation('distance', { atomPair: data.hydrogenBonds, color: '#1f9fe0', labelVisible: false, linewidth: 2.5 });
+  }
+  if (data.showCell) {
+    cell.addRepresentation('line', { color: '#e69f00', linewidth: 2 });
+    cell.addRepresentation('label', {
+      sele: '@1,2,4', labelType: 'text', labelText: ['', 'c', 'b', '', 'a'], color: '#d55e00',
+      radiusType: 'size', radiusSize: data.labelSize, attachment: 'middle-center', zOffset: 3
+    });
+  }
+  stage.viewerControls.rotate(data.rotation);
+  stage.viewerControls.center(data.centre);
+  const height = Math.max(data.extent[1], (data.extent[0] * viewer.height) / viewer.width);
+  stage.viewerControls.distance(height / 2 / Math.tan((viewer.perspectiveCamera.fov * Math.PI) / 360));
+  const facts = { crystal: data.name, atoms: drawn.repr.structureView.atomCount, components: stage.compList.length };
+  Object.assign(viewer.container.dataset, facts);
+});
