@@ -27,6 +27,9 @@ class Replay:
     properties: Sequence[Property]
     truth: Mapping[Any, pd.Series | str] | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "properties", list(self.properties))
+
     @cached_property
     def values(self) -> dict[tuple[str, str], pd.Series]:
         """The true values by (property, level), without gaps."""

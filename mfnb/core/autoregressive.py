@@ -76,8 +76,17 @@ class Level:
     carried: float  # the share of the level below's covariance that enters this one's
     training: Training
     noise: Floats  # (n,) variance of each training value, from its error bar or because it is suspect
-    suspect: Bools  # (n,)
     fit: Regression
+    found: dict[str, Floats]  # what the fit had to search for
+
+    @property
+    def suspect(self) -> Bools:
+        """(n,) whether the other training values contradict each one."""
+        return self.found["doubt"] > 0
+
+    def saved(self) -> dict[str, Floats]:
+        """The arrays that took long to find; see `fit_level`."""
+        return self.found | {"mean": self.mean, "variance": self.variance}
 
     @property
     def dof(self) -> float:
@@ -188,25 +197,31 @@ class Level:
 
 
 @serial_blas()
-def fit_level(recipe: Recipe, data: Observations, below: Level | Known | None = None) -> Level:
-    """Condition one level on its values. Without any, it is the prior that planning starts from."""
+def fit_level(
+    recipe: Recipe, data: Observations, below: Level | Known | None = None, saved: dict[str, Floats] | None = None
+) -> Level:
+    """Condition one level on its values. Without any, it is the prior that planning starts from.
+
+    Given what `Level.saved` held for the same inputs, nothing is optimised or predicted again.
+    """
     known, data = data.exact(), data.subset(_spread_out(len(data.rows), limits.TRAINING_VALUES))
     centre, scale, trend = _standardised(recipe, data, below)
     rows, count = data.rows, len(data.rows)
     values, error_variance = (data.values - centre) / scale, (data.errors / scale) ** 2
     inherited = below.covariance(rows, rows) / scale**2 if below and np.isnan(below.known[rows]).any() else None
+    space = Hyperparameters(recipe, np.clip(trend[:, 1], -2.5, 2.5) if below else None)
 
-    standing = np.clip(trend[:, 1], -2.5, 2.5) if below else None
-    space, tuning = Hyperparameters(recipe, standing), _spread_out(count, _TUNING_VALUES)
-    logs, doubt = None, np.zeros(count)
-    variance, slope_square = 1.0, 1.0
     # Error bars and inherited covariance do not scale with sigma², so their weight is found by iteration.
     passes = 3 if inherited is not None or error_variance.any() else 1
+    logs, doubt = (saved["logs"], saved["doubt"]) if saved else (None, np.zeros(count))
+    variance, slope_square = saved["assumed"] if saved else (1.0, 1.0)
     while True:
+        assumed = np.array([variance, slope_square])
         noise, share = (error_variance + doubt) / variance, slope_square / variance
         extra = np.diag(noise) if inherited is None else np.diag(noise) + share * inherited
         training = Training(rows, values, trend[rows], extra)
-        logs = space.mode(training.subset(tuning), logs)
+        if logs is None or not saved:
+            logs = space.mode(training.subset(_spread_out(count, _TUNING_VALUES)), logs)
         kernel = space.kernel(logs)
         correlation = kernel.matrix(rows, rows) + extra
         correlation.flat[:: count + 1] *= 1 + 1e-11
@@ -215,12 +230,16 @@ def fit_level(recipe: Recipe, data: Observations, below: Level | Known | None = 
         if below:
             slope_square = fit.coefficients[1] ** 2 + variance * fit.coefficient_covariance[1, 1]
         passes -= 1
-        if _doubt_worst(fit, doubt, recipe.outlier_threshold):
+        if not saved and _doubt_worst(fit, doubt, recipe.outlier_threshold):
             logs = None
-        elif passes <= 0:
+        elif saved or passes <= 0:
             break
     carried = (slope_square / variance if inherited is None else share) / scale**2
-    return Level(below, known, centre, scale, trend, kernel, carried, training, noise, doubt > 0, fit)
+    found = {"logs": logs, "doubt": doubt, "assumed": assumed}
+    level = Level(below, known, centre, scale, trend, kernel, carried, training, noise, fit, found)
+    if saved:
+        level.__dict__["_moments"] = saved["mean"], saved["variance"]
+    return level
 
 
 def _spread_out(count: int, most: int) -> Ints:

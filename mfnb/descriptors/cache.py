@@ -1,4 +1,4 @@
-"""A disposable disk cache of descriptor arrays, keyed by geometry and settings."""
+"""A disposable disk cache of arrays, keyed by what they were computed from."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ def cached(landscape: Landscape, settings: str, compute: Callable[[], Arrays]) -
     """Arrays for a whole landscape, from memory, else from disk, else computed. `settings` names the method."""
     if settings not in landscape.memo:
         landscape.require_structures()
-        landscape.memo[settings] = _from_disk(landscape.fingerprint + settings, compute)
+        landscape.memo[settings] = from_disk(landscape.fingerprint + settings, compute)
     return dict(landscape.memo[settings])
 
 
@@ -45,7 +45,7 @@ def cached_rows(landscape: Landscape, settings: str, describe: Callable[[Crystal
             with part_of(label, part.start, len(landscape)):
                 return {"rows": np.array(thread_map(describe, crystals, label), np.float32)}
 
-        return _from_disk(fingerprint(crystals) + settings, compute)["rows"]
+        return from_disk(fingerprint(crystals) + settings, compute)["rows"]
 
     if settings not in landscape.memo:
         landscape.require_structures()
@@ -53,7 +53,8 @@ def cached_rows(landscape: Landscape, settings: str, describe: Callable[[Crystal
     return np.asarray(landscape.memo[settings])
 
 
-def _from_disk(key: str, compute: Callable[[], Arrays]) -> Arrays:
+def from_disk(key: str, compute: Callable[[], Arrays]) -> Arrays:
+    """The arrays saved under a key, or else computed and saved."""
     path = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file, np.load(file) as saved:
         arrays = dict(saved)

@@ -21,7 +21,9 @@ def load_example(name: str) -> Landscape:
     folder = Path(__file__).parent / find_name(name, EXAMPLES, "example")
     landscape = read_landscape(folder / "structures.res", folder / "table.csv")
     for column in landscape.origins:
-        landscape.origins[column] = Origin("bundled example", "s" if column.endswith("_seconds") else _UNITS.get(column, ""))
+        landscape.origins[column] = Origin(
+            "bundled example", "s" if column.endswith("_seconds") else _UNITS.get(column, "")
+        )
     return landscape
 
 

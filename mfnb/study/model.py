@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
+from mfnb import __version__
 from mfnb.core.arrays import Bools
 from mfnb.core.autoregressive import Known, Level, Observations, fit_level
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.scores import straight_line
+from mfnb.descriptors.cache import Arrays, from_disk
 from mfnb.study import recipes
 from mfnb.study.property import Property
 from mfnb.study.recipes import Descriptor
 from mfnb.units import stated_unit
 
 Posterior = Level | Known
+_WORTH_SAVING = 200_000  # crystals x values
 _SHRINKAGE = 0.25  # each level is expected to add this share of the variance that the one below added
 
 
@@ -32,6 +36,7 @@ class Model:
     barred: dict[str, Bools]
     describe: Callable[[], Descriptor]
     fits: dict[tuple[str, ...], tuple[Any, Posterior]]
+    lasting: bool  # whether the study will be opened again, so that large fits are worth keeping on disk
     unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
 
     @cached_property
@@ -88,14 +93,23 @@ class Model:
         key = [array.tobytes() for level in chain for array in self.data[level][1:]]
         if chain not in self.fits or self.fits[chain][0] != key:
             exact = self.data[chain[-1]].exact()
-            self.fits[chain] = key, self.fit(chain, self.data[chain[-1]]) if np.isnan(exact).any() else Known(exact)
+            self.fits[chain] = key, self._fit_or_load(chain, key) if np.isnan(exact).any() else Known(exact)
         return self.fits[chain][1]
 
-    def fit(self, chain: tuple[str, ...], data: Observations) -> Level:
+    def _fit_or_load(self, chain: tuple[str, ...], key: list[bytes]) -> Level:
+        data = self.data[chain[-1]]
+        if not self.lasting or data.size * len(data.rows) < _WORTH_SAVING:
+            return self.fit(chain, data)
+        inputs = f"fit 1 {__version__} {self.property.to_json()} {chain} {self.descriptor.digest}"
+        fitted = cache(partial(self.fit, chain, data))
+        saved = from_disk(inputs + sha256(b"".join(key)).hexdigest(), lambda: fitted().saved())
+        return fitted() if fitted.cache_info().currsize else self.fit(chain, data, saved)
+
+    def fit(self, chain: tuple[str, ...], data: Observations, saved: Arrays | None = None) -> Level:
         """Fit the last level of a chain to any values."""
         below = self.fitted(chain[:-1]) if len(chain) > 1 else None
         recipe = self.recipe(chain, bool(len(data.rows)))
-        return fit_level(recipe, data, below)
+        return fit_level(recipe, data, below, saved)
 
     def recipe(self, chain: tuple[str, ...], has_values: bool) -> Recipe:
         """The priors of the last level of a chain. The published priors say nothing without values."""

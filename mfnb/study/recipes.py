@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 
@@ -31,7 +33,7 @@ CHEMISTRY_SHARES = {
     "multipoles": 0.06,
     "induction": 0.04,
 }
-CHEMISTRY_NOISE = LogNormal(0.3, 2.75)
+CHEMISTRY_NOISE = LogNormal(0.7, 2.6)
 TABLE_NOISE = LogNormal(0.15, 2.0)
 SHARE_SPREAD = 1.5
 _MOST_LENGTHS = 64  # with more features than this, one length scale serves all
@@ -46,6 +48,14 @@ class Descriptor:
     geometry: Floats
     title: str
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the features and their priors."""
+        digest = sha256(repr([self.noise, *((term.name, term.weight, term.length) for term in self.terms)]).encode())
+        for term in self.terms:
+            digest.update(np.ascontiguousarray(term.features).data)
+        return digest.hexdigest()
 
 
 def describe(landscape: Landscape, item: Property, stored: Floats | None) -> Descriptor:
@@ -99,7 +109,7 @@ def recipe(descriptor: Descriptor, model: str, variance: float) -> Recipe:
         1.5,
         shared_spread=1.25,
         outlier_threshold=5.0,
-        noise_growth=LogNormal(1.0, 0.6),
+        noise_growth=LogNormal(1.0, 0.5),
     )
 
 

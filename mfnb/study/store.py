@@ -1,4 +1,4 @@
-"""The study file: one SQLite database. All of the study's SQL is here; docs/study-file.md gives the format."""
+"""The study file: one SQLite database. All of the study's SQL is here; docs/architecture.md gives the format."""
 
 from __future__ import annotations
 

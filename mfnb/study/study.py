@@ -56,7 +56,8 @@ class Study(Ledger):
             own = [job for job in jobs if job[:2] == (item.name, level)]
             pending[level] = self._mask(job.id for job in own if job.state == "pending")
             barred[level] = self._mask(job.id for job in own if job.state != "pending")
-        return Model(item, data, pending, barred, *self._fitted[item.name][3:])
+        describe, fits = self._fitted[item.name][3:]
+        return Model(item, data, pending, barred, describe, fits, lasting=bool(self.path))
 
     def _mask(self, ids: Ids | None) -> Bools:
         mask = np.full(len(self.landscape), ids is None)

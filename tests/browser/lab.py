@@ -20,7 +20,7 @@ from mfnb.evaluators.worker import kill_tree
 ROOT = Path(__file__).parents[2]
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-quic"]
-PATIENCE = 240_000  # ms; the first run compiles
+PATIENCE = 150_000  # ms; the first run compiles
 expect.set_options(timeout=PATIENCE)
 
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 def click_highest_point(lab):
     """Click the map's highest blue point, and check that the viewer then draws that crystal and nothing else."""
     before, picture = lab.stage.get_attribute("data-crystal"), lab.oxygen_pixels()
-    x, y = lab.map_points()[0]
+    x, y = lab.map_points()[0].tolist()
     lab.page.mouse.click(x, y + 2)
     expect(lab.stage).not_to_have_attribute("data-crystal", before)
     expect(lab.stage).to_have_attribute("data-components", "2")

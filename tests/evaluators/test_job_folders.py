@@ -153,5 +153,5 @@ def test_a_round_trip_with_a_real_program(here, oxalic):
     subprocess.run(["bash", folder / "submit.sh"], check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert set(mfnb.collect(study)["status"]) == {"converged"}
     assert study.values("energy", "xtb")["value"].tolist() == pytest.approx(
-        oxalic.table["xtb"][small].tolist(), abs=1.5
+        oxalic.table["xtb"][small].tolist(), rel=0.05
     )

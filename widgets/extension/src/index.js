@@ -19,6 +19,19 @@ const icon = new LabIcon({
     </svg>`
 });
 
+// A kernel's widget manager holds on to its first session, so a session must outlive the tab that made it.
+const SESSIONS = new Map();
+
+function sessionFor(app, path, name) {
+  if (!SESSIONS.get(path)?.session) {
+    const { sessions: sessionManager, kernelspecs: specsManager, kernels: kernelManager } = app.serviceManager;
+    const kernelPreference = { name: 'python3', autoStartDefault: true };
+    const options = { sessionManager, specsManager, kernelManager, path, name, type: 'console', kernelPreference };
+    SESSIONS.set(path, new SessionContext(options));
+  }
+  return SESSIONS.get(path);
+}
+
 class WorkbenchTab extends MainAreaWidget {
   /** `study` is a file's path, or empty for a new workbench in the folder `cwd`. */
   constructor(app, registry, study, cwd) {
@@ -30,17 +43,7 @@ class WorkbenchTab extends MainAreaWidget {
     this.addClass('mfnb-tab');
     this.content.node.style.overflow = 'auto';
     this.content.node.textContent = 'Starting mfnb…';
-    const { sessions, kernelspecs, kernels } = app.serviceManager;
-    this.session = new SessionContext({
-      sessionManager: sessions,
-      specsManager: kernelspecs,
-      kernelManager: kernels,
-      path: `${study || PathExt.join(cwd, 'mfnb')}.workbench`,
-      name: this.title.label,
-      type: 'console',
-      kernelPreference: { name: 'python3', autoStartDefault: true }
-    });
-    this.disposed.connect(() => this.session.dispose());
+    this.session = sessionFor(app, `${study || PathExt.join(cwd, 'mfnb')}.workbench`, this.title.label);
     this.start(rendermime).catch(error => (this.content.node.textContent = `mfnb could not start: ${error}`));
   }
 
@@ -54,7 +57,7 @@ class WorkbenchTab extends MainAreaWidget {
     this.session.statusChanged.connect((_, status) => {
       if (this.restarting && status === 'idle') void this.display();
       this.restarting = status.endsWith('restarting') || (this.restarting && status !== 'idle');
-    });
+    }, this);
     await this.display();
   }
 
@@ -133,7 +136,9 @@ function activate(app, registry, launcher, palette, restorer) {
 
   // `mfnb lab` names what to open first.
   const first = PageConfig.getOption('mfnbOpen');
-  if (first) void app.restored.then(() => tracker.size && first === '.' ? null : app.commands.execute(OPEN, first === '.' ? {} : { study: first }));
+  void app.restored.then(() => {
+    if (first && !(first === '.' && tracker.size)) void app.commands.execute(OPEN, first === '.' ? {} : { study: first });
+  });
 }
 
 export default {
