@@ -58,7 +58,7 @@ def check_xtb() -> None:
     from scripts.levels.convergence import report_convergence
     from scripts.levels.xtb import XTB
 
-    report_convergence(OXALIC_ACID, "xtb", XTB(length=12.0), crystals=8)
+    report_convergence(OXALIC_ACID, "xtb", XTB(length=12.0), range(0, 210, 29))
 
 
 def check_pbe() -> None:
@@ -66,7 +66,7 @@ def check_pbe() -> None:
     from scripts.levels.convergence import report_convergence
     from scripts.levels.pbe import PBE, STRICT_RESIDUAL
 
-    report_convergence(OXALIC_ACID, "pbe", PBE(cutoff=850.0, length=14.0, residual=STRICT_RESIDUAL), crystals=6)
+    report_convergence(OXALIC_ACID, "pbe", PBE(cutoff=850.0, length=13.0, residual=STRICT_RESIDUAL), range(0, 92, 13))
 
 
 def methane() -> None:

@@ -86,13 +86,13 @@ def _save(figure: Figure, name: str) -> None:
 
 def _print_statistics(oxalic_acid: pd.DataFrame, porous: pd.DataFrame) -> None:
     energies = oxalic_acid[list(LEVELS)]
-    for low, high in itertools.combinations(LEVELS, 2):
-        difference = energies[high] - energies[low]
+    print("| Levels | Crystals | Pearson | Spearman | Mean absolute difference | Shared among the lowest ten |")
+    for levels in itertools.combinations(LEVELS, 2):
+        low, high = (column for _, column in energies[list(levels)].dropna().items())
+        difference, shared = high - low, low.nsmallest(10).index.intersection(high.nsmallest(10).index)
         print(
-            f"{low}, {high}: Pearson {energies[low].corr(energies[high]):.2f}, "
-            f"Spearman {energies[low].corr(energies[high], method='spearman'):.2f}, "
-            f"mean absolute difference after a shift {(difference - difference.mean()).abs().mean():.2f} kJ/mol, "
-            f"{len(energies[low].nsmallest(10).index.intersection(energies[high].nsmallest(10).index))} of 10 shared"
+            f"| `{low.name}`, `{high.name}` | {len(low)} | {low.corr(high):.2f} | {low.corr(high, 'spearman'):.2f} "
+            f"| {(difference - difference.mean()).abs().mean():.1f} kJ/mol | {len(shared)} |"
         )
     print(oxalic_acid.join(energies.rank(), rsuffix="_rank").dropna(subset="known_form").to_string())
     for table in (oxalic_acid, porous):

@@ -32,13 +32,23 @@ def supercell(atoms: Atoms, length: float) -> Atoms:
     return larger
 
 
-def kpoint_grid(atoms: Atoms, length: float) -> np.ndarray:
+def usable_rotations(atoms: Atoms) -> np.ndarray:
+    """The point group, or the identity alone if it mixes edges of different length, (rotations, 3, 3).
+
+    Such edges would need equally many grid points. That grid is slow, and finer than those of the other crystals.
+    """
+    cell = (atoms.cell.array, atoms.get_scaled_positions(), atoms.numbers)
+    rotations = spglib.get_symmetry(cell, symprec=1e-5)["rotations"]
+    first, second = np.nonzero(rotations.any(axis=0))
+    edges = atoms.cell.lengths()
+    return rotations if np.allclose(edges[first], edges[second]) else np.eye(3, dtype=int)[None]
+
+
+def kpoint_grid(atoms: Atoms, length: float, rotations: np.ndarray) -> np.ndarray:
     """The regular grid with the fewest irreducible points that is as fine as a `supercell` of that length.
 
     The grid need not follow the cell's axes, and may be shifted by half a step. Fractional, (points, 3).
     """
-    cell = (atoms.cell.array, atoms.get_scaled_positions(), atoms.numbers)
-    rotations = spglib.get_symmetry(cell, symprec=1e-5)["rotations"]
     rotations = np.unique(np.concatenate([rotations, -rotations]), axis=0)  # time reversal
     best, best_rank, size = np.empty((0, 3)), (np.inf, 0.0), 1
     while size <= min(best_rank[0] * len(rotations), LARGEST_GRID):

@@ -8,12 +8,12 @@ from scripts.shelx import read_blocks
 from scripts.table import read_table
 
 
-def report_convergence(example: Example, level: str, stricter: Method, crystals: int) -> None:
-    """Print the change for crystals spread evenly over the table."""
+def report_convergence(example: Example, level: str, stricter: Method, indices: range) -> None:
+    """Print the change for some rows of the table."""
     molecule, blocks, rows = example.molecule(), read_blocks(example.structures_file), read_table(example)
     gas_phase = energy_per_molecule(stricter, molecule, molecule)
     changes = []
-    for index in np.linspace(0, len(rows) - 1, crystals).astype(int):
+    for index in indices:
         energy = energy_per_molecule(stricter, blocks[index].atoms(), molecule) - gas_phase
         changes.append(energy - float(rows[index][level]))
         print(f"{blocks[index].id}: {rows[index][level]} -> {energy:.3f} kJ/mol", flush=True)

@@ -7,7 +7,7 @@ from ase import Atoms
 from dftd3.ase import DFTD3
 from gpaw import GPAW, PW, Mixer
 
-from scripts.levels.cells import kpoint_grid, primitive_cell
+from scripts.levels.cells import kpoint_grid, primitive_cell, usable_rotations
 
 VALENCE_ELECTRONS = {"H": 1, "C": 4, "N": 5, "O": 6}
 VACUUM = 5.0  # Å on each side of the lone molecule
@@ -24,20 +24,22 @@ class PBE:
         """In eV, for a crystal or a lone molecule."""
         if atoms.pbc.any():
             atoms = primitive_cell(atoms)
-            electronic = self._electronic_energy(atoms, kpoint_grid(atoms, self.length), self.residual)
+            rotations = usable_rotations(atoms)
+            kpoints = kpoint_grid(atoms, self.length, rotations)
+            electronic = self._electronic_energy(atoms, kpoints, self.residual, point_group=len(rotations) > 1)
         else:
             box = Atoms(atoms, pbc=True)
             box.center(vacuum=VACUUM)
-            electronic = self._electronic_energy(box, (1, 1, 1), STRICT_RESIDUAL)
+            electronic = self._electronic_energy(box, (1, 1, 1), STRICT_RESIDUAL, point_group=True)
         return (electronic + DFTD3(method="PBE", damping="d3bj").get_potential_energy(atoms)) / len(atoms)
 
-    def _electronic_energy(self, atoms: Atoms, kpoints: Any, residual: float) -> float:
+    def _electronic_energy(self, atoms: Atoms, kpoints: Any, residual: float, point_group: bool) -> float:
         calculator = GPAW(
             mode=PW(self.cutoff),
             xc="PBE",
             basis="sz(dzp)",  # for the first guess only; its short orbitals are cheap to put on the grid
             kpts=kpoints,
-            symmetry={"symmorphic": False, "tolerance": 1e-5},
+            symmetry={"point_group": point_group, "symmorphic": False, "tolerance": 1e-5},
             nbands=sum(VALENCE_ELECTRONS[symbol] for symbol in atoms.symbols) // 2,  # an insulator needs no more
             occupations={"name": "fermi-dirac", "width": 0.0},
             mixer=Mixer(beta=0.5, nmaxold=8, weight=1),
