@@ -38,11 +38,18 @@ def with_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def chance_text(chance: float) -> str:
-    """A probability as a percentage that is 0 or 100 only if it is exactly so."""
+def chance_text(chance: float, sampled: bool = False) -> str:
+    """A probability as a percentage that is 0 or 100 only if it is exactly so, which a `sampled` one never is."""
+    chance = min(max(chance, 1e-9), 1 - 1e-9) if sampled else chance
     return "<1%" if 0 < chance < 0.005 else ">99%" if 0.995 <= chance < 1 else f"{chance:.0%}"
 
 
 def amount(number: float) -> str:
     """A cost or a count, to three digits or to the unit."""
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def shortened(text: str, most: int) -> str:
+    """At most `most` characters. Ids tend to differ at their ends, so the cut is early in the text."""
+    head = most // 4
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"

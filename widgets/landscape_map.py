@@ -108,7 +108,7 @@ class LandscapeMap(View):
             maps.landscape_map,
             x=x,
             y=y,
-            states=overview.crystal_states(self.study, state.name),
+            states=overview.crystal_states(self.study),
             known=self.study.known_forms,
             chosen=() if state.batch is None else state.batch["id"].unique(),
             front=state.leaders,
@@ -132,8 +132,9 @@ class LandscapeMap(View):
             )
             self.points = pd.concat([x, y], axis=1, keys=[0, 1]).dropna()
         if not state.selected and len(self.points):
-            item = self.study.properties.get(state.name)
-            state.selected = ((item.sign if item else 1) * self.points[1]).idxmin()
+            item = self.study.get_property(state.name)
+            known = (self.study.values(item.name, level)["value"] for level in reversed(list(item.levels)))
+            state.selected = next(((item.sign * values).idxmin() for values in known if len(values)), x.index[0])
         self._mark()
 
     def _toggle_zoom(self) -> None:

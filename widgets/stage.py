@@ -82,7 +82,7 @@ class Stage:
             "style": "spacefill" if filled else "ball+stick",
             "hydrogenBonds": scene.hydrogen_bonds.tolist() if hydrogen_bonds and not filled else [],
             "showCell": cell,
-            "labelSize": float(max(extent[1] / 8, extent[0] / 16)),
+            "labelSize": float(max(extent[1] / 3.5, extent[0] / 7)),
             "rotation": Rotation.from_matrix(rotation).as_quat().tolist(),
             "centre": ((turned.min(axis=0) + turned.max(axis=0)) / 2 @ rotation).tolist(),
             "extent": extent.tolist(),

@@ -12,6 +12,7 @@ from typing import Any
 
 import traitlets as tl
 
+from mfnb.errors import InputError
 from mfnb.study.study import Study
 from mfnb.widgets.background import Lane, Task
 from mfnb.widgets.script import Script
@@ -49,8 +50,11 @@ class State(tl.HasTraits):
 
     def use(self, study: Study) -> None:
         """Switch to a study."""
+        if not (names := list(study.properties)):
+            raise InputError("This study has no property. Add one with `mfnb define` or Study.set_property.")
+        unfinished = [name for name in names if study.model(name).open_levels]
         with self.hold_trait_notifications():
-            self.study, self.revision, self.name = study, study.revision, next(iter(study.properties), "")
+            self.study, self.revision, self.name = study, study.revision, (unfinished or names)[0]
             self.selected, self.batch, self.pins, self.leaders = "", None, (), ()
 
     def sync(self) -> None:

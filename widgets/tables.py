@@ -11,8 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mfnb.markup import as_text
+from mfnb.names import shortened
 from mfnb.widgets.controls import Text, button, row, show, styled
 from mfnb.widgets.state import State
+
+_ID_LENGTH = 18
 
 
 class CrystalTable(w.VBox):
@@ -79,22 +82,23 @@ class CrystalTable(w.VBox):
             self.page = max(min(self.page, (count - 1) // self.rows), 0)
             start = self.page * self.rows
             text = as_text(self.table, slice(start, start + self.rows))
-            names = list(text.columns)
+            names, ids = list(text.columns), text.iloc[:, 0].tolist()
+            text.iloc[:, 0] = [shortened(id, _ID_LENGTH) for id in ids]
             words = [True, *(not pd.api.types.is_numeric_dtype(dtype) for dtype in self.table.dtypes)]
             widths = [_width(name, cells) for name, cells in text.items()]
             self._draw_headers(names, widths, words)
             lines = []
-            for cells in text.to_numpy():
+            for id, cells in zip(ids, text.to_numpy(), strict=True):
                 spans = zip(cells, widths, words, strict=True)
                 inner = "".join(
                     f'<span class="{"mfnb-words" * left}" style="width:{px}px">{escape(cell)}</span>'
                     for cell, px, left in spans
                 )
-                lines.append(f'<div class="{"mfnb-selected" * (cells[0] == self.state.selected)}">{inner}</div>')
+                lines.append(f'<div class="{"mfnb-selected" * (id == self.state.selected)}">{inner}</div>')
             self.cells.value = "".join(lines)
             for place, control in enumerate(self.row_buttons):
                 show(control, place < len(text))
-                control.description = text.iloc[place, 0] if place < len(text) else ""
+                control.description = control.tooltip = ids[place] if place < len(text) else ""
             self.place.say(f"Rows {start + 1:,} to {start + len(text):,} of {count:,}")
             show(self.pager, count > self.rows)
 
@@ -103,7 +107,9 @@ class CrystalTable(w.VBox):
         while len(self.header_buttons) < len(names):
             self.header_buttons.append(button("", partial(self._sort_at, len(self.header_buttons))))
         for control, name, width, left in zip(self.header_buttons, names, widths, words, strict=False):
-            control.description = name + ((" ▲" if self.sorting[1] else " ▼") if name == self.sorting[0] else "")
+            control.description = _unbroken(name) + (
+                (" ▲" if self.sorting[1] else " ▼") if name == self.sorting[0] else ""
+            )
             control.tooltip, control.layout.width = f"Sort by {name}", f"{width}px"
             (control.add_class if left else control.remove_class)("mfnb-words")
         self.headers.children = self.header_buttons[: len(names)]
@@ -112,8 +118,14 @@ class CrystalTable(w.VBox):
         self.sort(self._names[place])
 
 
+def _unbroken(name: str) -> str:
+    """The header with no line break allowed inside its unit."""
+    head, bracket, unit = name.partition("(")
+    return head + bracket + unit.replace(" ", "\u00a0")
+
+
 def _width(name: str, cells: pd.Series) -> int:
     """Pixels for the cells, and for the header on two lines."""
-    words = name.split() or [""]
+    words = _unbroken(name).split(" ")
     header = min(max(len(" ".join(words[:k])), len(" ".join(words[k:]))) for k in range(len(words)))
     return int(min(max(7.2 * cells.map(len).max(), 7.4 * header + 4), 420)) + 11

@@ -79,7 +79,7 @@ class Workbench(View):
     def update(self) -> None:
         study, name = self.state.study, self.state.name
         title = (
-            f"{study.path.name if study.path else 'Study in memory'}: {cost_sentence(study)}"
+            f"{study.path.name if study.path else 'Study in memory'}: {cost_sentence(study).partition('. ')[0]}"
             if study
             else "No study is open."
         )

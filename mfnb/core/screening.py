@@ -10,7 +10,7 @@ _MASS = -np.diff(ndtr(_EDGES))
 _NEWS = (_EDGES[1:] + _EDGES[:-1]) / 2
 
 
-def screening_index(chance: Floats, share: Floats, cheap_cost: Floats, final_cost: Floats) -> Floats:
+def screening_index(chance: Floats, share: Floats, cheap_cost: float, final_cost: Floats) -> Floats:
     """Winners confirmed per unit of cost, if the cheap step comes first and only good news leads to the final one.
 
     `chance` (n,) is each crystal's probability of being a winner, and `share` (n,) the part of the doubt that the
@@ -19,5 +19,5 @@ def screening_index(chance: Floats, share: Floats, cheap_cost: Floats, final_cos
     share = np.clip(share, 0, 0.98)[:, None]
     standing = ndtri(np.clip(chance, 1e-30, 1 - 1e-9))[:, None]
     after = ndtr((standing + np.sqrt(share) * _NEWS) / np.sqrt(1 - share))
-    won, spent = np.cumsum(after * _MASS, axis=1), cheap_cost[:, None] + final_cost[:, None] * np.cumsum(_MASS)
+    won, spent = np.cumsum(after * _MASS, axis=1), cheap_cost + final_cost[:, None] * np.cumsum(_MASS)
     return np.asarray((won / spent).max(axis=1))

@@ -267,7 +267,7 @@ def search(
                 keys = _affordable(study.job_keys(suggested), costs, budget - runner.spent)
                 facts = suggested.attrs
                 if confidence is not None and facts.get("leaders_computed") and facts["confidence"] >= confidence:
-                    ending = f"The goal is met with a probability of {chance_text(facts['confidence'])}."
+                    ending = f"The goal is met with a probability of {chance_text(facts['confidence'], True)}."
                 elif keys:
                     runner.start(keys)
                 elif not runner.running:

@@ -21,6 +21,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from mfnb.errors import InputError
+
 _local = threading.local()
 _START = "import sys; sys.path[:] = sys.argv[1:]; from mfnb.evaluators.worker import serve; serve()"
 
@@ -43,7 +45,9 @@ def attempt(task: Callable[[], Any]) -> Outcome:
         finite = math.isfinite(value) and 0 <= error < math.inf
         outcome = Outcome(value, error) if finite else Outcome(failure=f"The evaluator returned {result!r}.")
     except Exception as failure:
-        outcome = Outcome(failure=f"{type(failure).__name__}: {failure}")
+        outcome = Outcome(
+            failure=str(failure) if isinstance(failure, InputError) else f"{type(failure).__name__}: {failure}"
+        )
     return outcome._replace(hours=max(time.perf_counter() - start, sum(os.times()[:4]) - cpu) / 3600)
 
 

@@ -24,6 +24,8 @@ def default_axes(study: Study, columns: pd.DataFrame, name: str) -> tuple[str, s
     own = labels.pop(name, [])
     others = [levels[0] for levels in labels.values() if levels]
     densities = sorted((c for c in columns if c.lower().startswith("density")), key=lambda c: c != "density (g/cm³)")
+    if own and others and study.get_property(name).goal == "max":
+        return own[0], others[0]  # energy goes upwards
     y = next(iter([*own, *others, *(c for c in columns if c not in densities), *columns]))
     return next((x for x in (*others, *densities, *own, *columns) if x != y), y), y
 
@@ -32,7 +34,7 @@ def map_figures(study: Study, prediction: Prediction) -> dict[str, Drawing]:
     """The landscape."""
     columns = overview.map_columns(study)
     x, y = default_axes(study, columns, prediction.name)
-    states = overview.crystal_states(study, prediction.name, prediction.level)
+    states = overview.crystal_states(study)
     return {
         "Landscape": partial(maps.landscape_map, x=columns[x], y=columns[y], states=states, known=study.known_forms)
     }

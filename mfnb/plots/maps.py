@@ -58,12 +58,13 @@ def landscape_map(
     if front := list(front):
         axes.plot(x[front], y[front], marker="D", markersize=7, color=PINK, label="leaders", **rings)
     if chosen := list(chosen):
-        axes.plot(x[chosen], y[chosen], marker="s", markersize=7, color=ORANGE, label="next batch", **rings)
+        axes.plot(x[chosen], y[chosen], marker="s", markersize=7, color=ORANGE, label="batch", **rings)
     if known:
-        axes.plot(x[list(known)], y[list(known)], "*", markersize=11, color=GREEN, label="known form")
+        axes.plot(x[list(known)], y[list(known)], "*", markersize=11, color=GREEN, label="known")
         for id, label in known.items():
             axes.annotate(
-                literal(label, 20), (x[id], y[id]), (-7, -3), textcoords="offset points", fontsize=8, ha="right"
+                literal(label, 20), (x[id], y[id]), (0, -13), textcoords="offset points", fontsize=8, ha="center"
             )
     axes.set(xlabel=literal(x.name, 55), ylabel=literal(y.name, 42))
-    legend(axes, 4)
+    axes.margins(0.05, 0.1 if known else 0.05)
+    legend(axes, 7, 7)

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from mfnb.errors import InputError
 from mfnb.formats.exports import write_file
+from mfnb.names import shortened
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = "#1f83c4", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#8c8c8c"
 SERIES = (BLUE, ORANGE, GREEN, PINK, RED, SKY)
@@ -23,16 +24,20 @@ Drawing = Callable[[Axes], object]
 
 def literal(text: object, most: int = 60) -> str:
     """Users' text, shortened, as Matplotlib will show it without reading any mathematics into it."""
-    shown = " ".join(str(text).split())
-    half = (most - 1) // 2
-    return (shown if len(shown) <= most else f"{shown[:half]}…{shown[-half:]}").replace("$", r"\$")
+    return shortened(" ".join(str(text).split()), most).replace("$", r"\$")
 
 
-def legend(axes: Axes, columns: int = 3) -> None:
+def legend(axes: Axes, columns: int = 3, size: float = 8) -> None:
     """A legend above the axes, where it hides no data."""
     if axes.get_legend_handles_labels()[0]:
-        tight = {"handletextpad": 0.2, "columnspacing": 0.8, "borderaxespad": 0.0, "handlelength": 1.4}
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=8, **tight)
+        tight = {
+            "handletextpad": 0.2,
+            "columnspacing": 0.5,
+            "borderaxespad": 0.0,
+            "handlelength": 1.2,
+            "borderpad": 0.2,
+        }
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=size, **tight)
 
 
 def finish(figure: Figure) -> None:

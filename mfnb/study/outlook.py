@@ -262,8 +262,6 @@ class Outlook:
             claim = "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
         lacking = np.count_nonzero(~self.computed[self.leaders])
         advice = (
-            "You can stop."
-            if self.settled()
-            else f"{lacking} of the leaders still lack a top-level value." * bool(lacking)
+            "You can stop." if self.settled() else f"Leaders that lack a top-level value: {lacking}." * bool(lacking)
         )
-        return f"The chance that {claim} is {chance_text(self.confidence)}. {advice}".strip()
+        return f"The chance that {claim} is {chance_text(self.confidence, self.variance.any())}. {advice}".strip()

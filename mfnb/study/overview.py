@@ -21,13 +21,15 @@ def level_label(study: Study, item: Property, level: str) -> str:
     return item.label(level, study.is_relative(item.name, level))
 
 
-def crystal_states(study: Study, name: str, level: str | None = None) -> pd.Series:
-    """By id: "computed" at a level (by default the highest with values), "pending", "failed" or "predicted"."""
-    states, jobs = pd.Series("predicted", study.landscape.ids, object), study.jobs()
-    for shown in [level] if level else study.model(name).observed[-1:]:
-        states[study.arrays(name, shown)[0]] = "computed"
+def crystal_states(study: Study) -> pd.Series:
+    """By id: "pending", "failed", "computed" (each property at its highest level with values) or else "predicted"."""
+    models, jobs = [study.model(name) for name in study.properties], study.jobs()
+    computed = [model.computed[model.observed[-1]] for model in models if model.observed]
+    states = pd.Series("predicted", study.landscape.ids, object)
+    if computed:
+        states[np.all(computed, axis=0)] = "computed"
     for state in ("failed", "pending"):
-        states[jobs["id"][(jobs["property"] == name) & (jobs["state"] == state)]] = state
+        states[jobs["id"][jobs["state"] == state]] = state
     return states
 
 
@@ -109,7 +111,7 @@ def ranking_sentence(study: Study, prediction: Prediction, ranking: Ranking) -> 
     if not (known := study.known_forms):
         return str(ranking)
     better = "is more stable than" if prediction.sign > 0 and stated_unit(prediction.unit) else "beats"
-    chance = chance_text(prediction.probability_any_better(known))
+    chance = chance_text(prediction.probability_any_better(known), prediction.table["sd"].any())
     return f"{ranking} The chance that another crystal {better} every known form is {chance}."
 
 
@@ -124,8 +126,10 @@ def outlook_table(study: Study, outlook: Outlook) -> pd.DataFrame:
 
 
 def status_table(study: Study) -> pd.DataFrame:
-    """`Study.status` with units in its headers."""
-    return study.status().rename(columns={"cost": "CPU h each", "spent": "CPU h spent"})
+    """`Study.status` for reading, with units in its headers."""
+    status = study.status()
+    status[["cost", "spent"]] = status[["cost", "spent"]].map(amount)
+    return status.rename(columns={"cost": "CPU h each", "spent": "CPU h spent"})
 
 
 def cost_sentence(study: Study) -> str:

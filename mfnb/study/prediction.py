@@ -41,7 +41,7 @@ class Ranking:
         which = (
             "the leader is the true best" if self.top == 1 else f"the leading {self.top} are the true top {self.top}"
         )
-        return f"The chance that {which} is {chance_text(self.confidence)}."
+        return f"The chance that {which} is {chance_text(self.confidence, self.table['sd'].any())}."
 
 
 class Prediction:

@@ -16,8 +16,8 @@ from mfnb.study.outlook import Goal, Outlook
 
 METHODS = ("chance", "thompson", "greedy", "random")
 _SHORTLIST = 200
-_NESTING = 1.15  # a cheap value that adds little cost is worth having first, since nested values teach more
-_MOST_REACH = 30
+# A cheap value also teaches about other crystals and about the link between the levels, which its index leaves out.
+_TEACHING = 1.7
 _PATIENCE = 0.5  # a top-level job waits for a later batch if its index is under this share of the best one's
 
 
@@ -112,8 +112,8 @@ def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
         levels[name], best = np.full(len(rows), model.property.top, object), direct.copy()
         for level, explained in _screens(model, rows):
             share = outlook.objectives[name].share(explained, rows, outlook.doubt[rows])
-            cost = model.property.levels[level] / _reach(model, level, rows, chance)
-            value = _NESTING * screening_index(chance, share, cost, final_cost) * (explained > 0)
+            value = screening_index(chance, share, model.property.levels[level], final_cost) * (explained > 0)
+            value *= 1.15 + _TEACHING * np.minimum(share, 1)
             levels[name][value > best], best = level, np.maximum(best, value)
         index = np.maximum(index, best)
     order = np.argsort(-index, kind="stable")
@@ -134,11 +134,3 @@ def _screens(model: Model, rows: Ints) -> list[tuple[str, Floats]]:
             (level, factor * model.posterior(level, planning=True).variance[rows] * model.available(level)[rows])
         )
     return screens
-
-
-def _reach(model: Model, level: str, rows: Ints, chance: Floats) -> Floats:
-    """How many times its own chance a cheap value screens, since it also tells about similar crystals."""
-    covariance = model.posterior(level, planning=True).covariance(rows, rows)
-    variances = covariance.diagonal() + 1e-100
-    screened = covariance**2 @ (chance / variances) / variances
-    return np.asarray(np.clip(screened / (chance + 1e-300), 1, _MOST_REACH))

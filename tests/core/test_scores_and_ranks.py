@@ -85,5 +85,5 @@ def test_cluster_centres_take_one_point_of_each_cluster():
 
 def test_screening_pays_only_for_doubtful_crystals_and_informative_steps():
     chance, share = np.array([0.02, 0.02, 0.99]), np.array([0.9, 0.0, 0.9])
-    index = screening_index(chance, share, np.full(3, 2.0), np.full(3, 100.0))
+    index = screening_index(chance, share, 2.0, np.full(3, 100.0))
     assert list(index > chance / 100) == [True, False, False]

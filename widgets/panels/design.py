@@ -71,10 +71,12 @@ class DesignPanel(View):
             return
         model = self.study.model(self.state.name)
         item, levels = model.property, model.open_levels
+        done = int((model.computed[item.top] | model.pending[item.top]).sum())
         if self._shown != (self.study, item, levels):
             first = min(_FIRST_COUNT, len(self.study.landscape) // 2)
             self.counts = {
-                level: field(w.Text, level, 130, value=str(first) if level == item.top else "") for level in levels
+                level: field(w.Text, level, 130, value=str(done + first) if level == item.top else "")
+                for level in levels
             }
             self.shares = {
                 level: field(w.Text, f"{level} (%)", 140, value="40" if level != item.top else "10") for level in levels

@@ -13,7 +13,7 @@ from mfnb.units import CHOICES, stated_unit
 from mfnb.widgets.controls import Text, field, number, on_change, row, set_options, show
 
 _LEVELS = 4
-_AUTOMATIC, _COLUMNS, _NONE = "automatic", "table columns", "(none yet)"
+_AUTOMATIC, _COLUMNS, _NONE = "automatic", "table columns", "no column"
 
 
 class PropertyForm(w.VBox):
