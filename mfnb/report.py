@@ -96,7 +96,11 @@ def write_report(
                 stem = safe_name(f"{number}-{name[:20]}-{caption}".lower().replace(" ", "-"))
                 for kind in ("svg", "pdf"):
                     save_figure(figure, Path(figures, f"{stem}.{kind}"), overwrite)
-        parts += [table_html(table, _ROWS), "<h3>Methods</h3>", _paragraph(methods_paragraph(study, prediction))]
+        parts += [
+            table_html(table.drop(columns="quantity"), _ROWS),
+            "<h3>Methods</h3>",
+            _paragraph(methods_paragraph(study, prediction)),
+        ]
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     body = "\n".join(parts)
     return write_file(

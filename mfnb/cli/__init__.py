@@ -1,5 +1,6 @@
 """The `mfnb` command: a thin layer on the Python calls. Commands import what they need, so that help is instant."""
 
+import io
 import sys
 import warnings
 
@@ -22,6 +23,8 @@ for _command in (*starting.COMMANDS, *studies.COMMANDS, *planning.COMMANDS, *com
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends with one message and exit code 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack Å
     try:
         with with_bars(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="mfnb")  # commands print what the library would warn of

@@ -32,9 +32,9 @@ def rank(
     ranking = prediction.ranking(top)
     table = overview.ranking_table(study, prediction, ranking)
     if output:
-        export_table(table.assign(quantity=prediction.label), output, overwrite)
+        export_table(table, output, overwrite)
     say(prediction.label)
-    show(table, rows)
+    show(table.drop(columns="quantity"), rows)
     say(f"{overview.ranking_sentence(study, prediction, ranking)}\n{prediction.summary()}")
 
 

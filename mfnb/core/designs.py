@@ -28,11 +28,16 @@ def maximin(features: Floats, taken: Ints, candidates: Ints, count: int, rng: np
     return candidates[chosen]
 
 
-def cluster_centres(features: Floats, candidates: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """The distinct candidates nearest to `count` k-means centroids, started by k-means++."""
+def cluster_centres(features: Floats, taken: Ints, candidates: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """The distinct candidates nearest to `count` k-means centroids, started by k-means++.
+
+    Each row that is `taken` already claims one more centroid.
+    """
     candidates = rng.permutation(candidates)[: max(20_000, count)]
-    points, count = features[candidates].astype(float), min(count, len(candidates))
-    if not count:
+    wanted = min(count, len(candidates))
+    candidates, count = np.concatenate([taken, candidates]), len(taken) + wanted
+    points = features[candidates].astype(float)
+    if not wanted:
         return candidates[:0]
     centroids, nearest = points[:count].copy(), np.full(len(points), np.inf)
     for k in range(1, count):
@@ -42,11 +47,13 @@ def cluster_centres(features: Floats, candidates: Ints, count: int, rng: np.rand
         members = squared_distances(points, centroids).argmin(axis=1) == np.arange(count)[:, None]
         sizes = members.sum(axis=1, keepdims=True)
         centroids = np.where(sizes > 0, members @ points / np.maximum(sizes, 1), centroids)
-    distances, chosen = squared_distances(centroids, points), list[int]()
+    for point in points[: len(taken)]:
+        centroids = np.delete(centroids, ((centroids - point) ** 2).sum(axis=1).argmin(), axis=0)
+    distances, chosen = squared_distances(centroids, points), list(range(len(taken)))
     for row in distances:
         row[chosen] = np.inf
         chosen.append(int(row.argmin()))
-    return candidates[chosen]
+    return candidates[chosen[len(taken) :]]
 
 
 class VarianceReducer:

@@ -81,6 +81,11 @@ class Landscape:
             self.computed = _computed_columns(self.crystals).set_axis(self.ids)
         return pd.concat([self.computed, self.columns], axis=1)
 
+    @property
+    def _own_columns(self) -> pd.DataFrame:
+        """The files' columns, with any that the user has added to the table."""
+        return self.table.iloc[:, len(COMPUTED_COLUMNS) if self.crystals else 0 :]
+
     def __len__(self) -> int:
         return len(self.columns)
 
@@ -129,7 +134,7 @@ class Landscape:
             raise InputError("No crystal is left. Widen the selection.")
         return replace(
             self,
-            columns=self.table.iloc[rows, len(COMPUTED_COLUMNS) if self.crystals else 0 :],
+            columns=self._own_columns.iloc[rows],
             crystals=[self.crystals[row] for row in rows] if self.crystals else (),
             computed=None if self.computed is None else self.computed.iloc[rows],
         )
@@ -144,7 +149,7 @@ class Landscape:
         new = np.flatnonzero(~more.ids.isin(self.ids))
         return replace(
             self,
-            columns=pd.concat([self.columns, more.columns.iloc[new]]),
+            columns=pd.concat([self._own_columns, more._own_columns.iloc[new]]),
             crystals=[*self.crystals, *(more.crystals[row] for row in new)] if self.crystals else (),
             origins=more.origins | self.origins,
             rejected=self.rejected | more.rejected,

@@ -215,7 +215,8 @@ def _store(study: Ledger, name: str, level: str, readings: list[_Reading], folde
     jobs = study.jobs()
     for job in jobs[(jobs["property"] == name) & (jobs["level"] == level) & (jobs["state"] != "dropped")].itertuples():
         reading = crystals.get(job.id)
-        is_this_attempt = job.folder == str(folder) or not Path(job.folder or "/").exists()  # or the folder was moved
+        was_moved = job.folder in batch_folders(study) and not Path(job.folder).exists()
+        is_this_attempt = job.folder == str(folder) or was_moved
         if reading and is_this_attempt and reading.status != "converged" and not reading.is_under_way:
             study.fail(jobs.loc[[job.Index]], f"{reading.status}: {reading.reason}")
 

@@ -23,6 +23,7 @@ from mfnb.units import stated_unit
 
 Posterior = Level | Known
 _WORTH_SAVING = 200_000  # crystals x values
+_SELF_SUFFICIENT = 10  # values
 _SHRINKAGE = 0.25  # each level is expected to add this share of the variance that the one below added
 
 
@@ -63,7 +64,16 @@ class Model:
             for place, (level, cost) in enumerate(self.property.levels.items())
             if self.computed[level].all() or (cost == 0 and level in self.observed and level != self.property.top)
         ]
-        return [name for name in levels[max(given, default=-1) + 1 :] if name not in self.unused or name == levels[-1]]
+        usable = {name for name in levels if name not in self.unused and not self.outnumbered(name, levels[-1])}
+        return [name for name in levels[max(given, default=-1) + 1 :] if name in usable or name == levels[-1]]
+
+    def outnumbered(self, level: str, top: str) -> bool:
+        """Whether a level up to `top` has so many more values than this lower one that it is better off without it."""
+        levels = list(self.property.levels)
+        most = max(
+            (len(self.data[name].rows) for name in levels[levels.index(level) + 1 : levels.index(top) + 1]), default=0
+        )
+        return most >= _SELF_SUFFICIENT and len(self.data[level].rows) < most / 2
 
     def available(self, level: str) -> Bools:
         """(crystals,) whether a calculation at this level may be asked for."""
@@ -82,7 +92,9 @@ class Model:
         """The levels up to this one that have values or, when `planning`, may get some."""
         levels = list(self.property.levels)
         used = {level, *self.observed, *(self.open_levels if planning else ())}
-        return tuple(name for name in levels[: levels.index(level) + 1] if name in used)
+        return tuple(
+            name for name in levels[: levels.index(level) + 1] if name in used and not self.outnumbered(name, level)
+        )
 
     def posterior(self, level: str, planning: bool = False) -> Posterior:
         """The belief about a level. When `planning`, levels without values take part through their priors."""

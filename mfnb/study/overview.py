@@ -88,14 +88,15 @@ def projection(study: Study, name: str) -> pd.DataFrame:
 
 
 def ranking_table(study: Study, prediction: Prediction, ranking: Ranking) -> pd.DataFrame:
-    """The ranking with each crystal's distance from the leader, density, space group and known-form label."""
+    """The ranking with each crystal's distance from the leader, density, space group, known-form label, and the
+    quantity with its unit, so that an exported table explains itself."""
     table = ranking.table.copy()
     table.insert(4, "gap", prediction.sign * (table["mean"] - table["mean"].iloc[0]) + 0.0)
     if study.landscape.crystals:
         table = table.join(study.landscape.table[["density", "space_group"]])
     if forms := study.known_forms:
         table["known_form"] = table.index.map(forms).fillna("")
-    return table
+    return table.assign(quantity=prediction.label)
 
 
 def ranking_headers(prediction: Prediction, top: int) -> dict[str, str]:

@@ -93,6 +93,9 @@ class Prediction:
         if not isinstance(self.posterior, Level):
             return ["Every crystal is computed at this level."]
         notes = list(self.model.descriptor.notes)
+        for level in self.model.observed[: self.model.observed.index(self.level)]:
+            if self.model.outnumbered(level, self.level):
+                notes.append(f"Level {level} is left out while it has under half as many values as a level above it.")
         if self.relative:
             notes.append("The level has no gas-phase reference, so energies are relative to its lowest computed one.")
         if len(self.outliers):

@@ -72,7 +72,8 @@ def spread_seeds(models: dict[str, Model], candidates: Bools, count: int, rng: n
     scaled = [space / np.sqrt(space.var(axis=0).sum()) for space in spaces.values() if space.size]
     if not scaled:
         return rng.permutation(np.flatnonzero(candidates))[:count]
-    return designs.cluster_centres(np.hstack(scaled), np.flatnonzero(candidates), count, rng)
+    waiting = np.any([pending for model in models.values() for pending in model.pending.values()], axis=0)
+    return designs.cluster_centres(np.hstack(scaled), np.flatnonzero(waiting), np.flatnonzero(candidates), count, rng)
 
 
 def aimed_seeds(outlook: Outlook, candidates: Bools, count: int) -> Ints:

@@ -130,6 +130,13 @@ class Study(Ledger):
             raise InputError(f"A target error needs some values of '{item.name}' to set the scale. Record some first.")
         everywhere = np.ones(len(self.landscape))
         weights = everywhere if window is None else design.window_weights(model, require_positive(window, "window"))
+        if counts is not None:
+            asked = {
+                *map(item.level, counts),
+                *model.observed,
+                *(name for name in item.levels if model.pending[name].any()),
+            }
+            model = replace(model, unused=frozenset(item.levels) - asked)
         plan = design.Design(model, self._mask(among), weights, self._rng([model]))
         if counts is not None:
             totals = plan.totals(counts)

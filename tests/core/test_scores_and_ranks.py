@@ -80,7 +80,8 @@ def test_maximin_takes_the_farthest_point_each_time():
 def test_cluster_centres_take_one_point_of_each_cluster():
     rng = np.random.default_rng(0)
     points = np.repeat(20 * np.eye(4), 25, axis=0) + rng.normal(size=(100, 4))
-    assert sorted(designs.cluster_centres(points, np.arange(100), 4, rng) // 25) == [0, 1, 2, 3]
+    assert sorted(designs.cluster_centres(points, np.arange(0), np.arange(100), 4, rng) // 25) == [0, 1, 2, 3]
+    assert sorted(designs.cluster_centres(points, np.array([0]), np.arange(1, 100), 3, rng) // 25) == [1, 2, 3]
 
 
 def test_screening_pays_only_for_doubtful_crystals_and_informative_steps():

@@ -32,6 +32,7 @@ def read(folder, text, **options):
         "Results, batch 1\n\n id , pbe ,\n,,\n007, -1234.5,\n\nb,+2,\nMade on the cluster,,\n",
         "# a comment\n#id,pbe\n007,-1234.5\n#id,pbe\nb,2\nb,2\n",
         "sep=;\nid;pbe\n007;-1234,5\nb;2\n",
+        "```csv\nid,pbe\n,-\n007,-1234.5\nb,2\nTotal,-1232.5\n```\n",
         "pbe|id\n-1234.5|007\n2|b\n",
     ],
 )

@@ -171,3 +171,14 @@ def test_reopening_a_study_fits_and_describes_nothing_again(here, oxalic, monkey
         pd.testing.assert_frame_equal(mfnb.Study.open("a.mfnb").predict("energy").ranking().table, before)
     study.record("energy", "xtb", oxalic.table["xtb"][1:2])
     assert not mfnb.Study.open("a.mfnb").predict("energy").table["mean"].equals(before["mean"][oxalic.ids])
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_nearly_empty_middle_level_does_no_harm(count):
+    table, plain = pool().table, pool_study({"ff": 0, "pbe0": 100})
+    study = pool_study(THREE)
+    study.record("energy", "pbe", table["pbe"][50 : 50 + count])
+    for own in (plain, study):
+        own.record("energy", "pbe0", table["pbe0"][:30])
+    pd.testing.assert_frame_equal(study.predict("energy").table, plain.predict("energy").table)
+    assert study.outlook(5).confidence == pytest.approx(plain.outlook(5).confidence, abs=0.05)

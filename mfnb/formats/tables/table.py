@@ -13,10 +13,11 @@ from mfnb.formats.sources import file_source
 from mfnb.formats.tables import grids
 from mfnb.formats.tables.grids import Row
 from mfnb.formats.tables.numbers import Cells, decimal_marks, is_number, parse_column
-from mfnb.names import find_name, listed, plain
+from mfnb.names import find_name, listed, plain, with_unit
 from mfnb.units import stated_unit
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".xlsx", ".xlsm")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
 _FILE_ENDING = re.compile(r"\.(res|ins|cif|xyz|extxyz|json|vasp)$", re.IGNORECASE)
 
 
@@ -110,6 +111,12 @@ def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[lis
     def is_data(row: Row) -> bool:
         return not is_comment(row) and any(is_number(cell) or match(cell) for cell in row[1])
 
+    def is_footer(row: Row) -> bool:
+        """A spreadsheet's row of totals, or a remark."""
+        first = next(cell for cell in row[1] if cell != "")
+        is_remark = filled(row) == 1 and isinstance(first, str) and not re.fullmatch(r"[\w.+/-]+", first)
+        return not any(map(match, row[1])) and (is_remark or plain(first).rstrip(":") in _SUMMARIES)
+
     def names(row: Row) -> list[str]:
         cells = [" ".join(_text(cell).split()) for cell in row[1]]
         return cells[1:] if cells[0] == "#" and len(cells) > width else [re.sub(r"^# ?(?=.)", "", cells[0]), *cells[1:]]
@@ -128,15 +135,11 @@ def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[lis
     at = named[0] if named else max(i for i in leading if i < start)
     header, body = names(rows[at]), rows[at + 1 :]
     if body and _is_units(body[0]):
-        units = (str(unit).strip("()[]") for unit in body.pop(0)[1])
-        header = [
-            f"{name} ({unit})" if unit.strip("-") else name for name, unit in zip_longest(header, units, fillvalue="")
-        ]
+        units = (str(unit).strip("()[]-") for unit in body.pop(0)[1])
+        header = [with_unit(name, unit) for name, unit in zip_longest(header, units, fillvalue="")]
     body = [row for row in body if not is_comment(row) and row[1] != rows[at][1]]
-    while body and filled(body[-1]) == 1 and len(header) > 1 and " " in "".join(map(str, body[-1][1])):
-        if is_data(body[-1]):
-            break
-        body.pop()  # a remark under the table
+    while body and len(header) > 1 and is_footer(body[-1]):
+        body.pop()
     if not body:
         raise InputError("there are no rows under the header. Check that the file is complete.")
     return header, body
@@ -144,12 +147,8 @@ def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[lis
 
 def _is_units(row: Row) -> bool:
     """Whether the row holds units to go with the header above it."""
-    cells = [str(cell) for cell in row[1]]
-    return (
-        cells[0] in ("", "-")
-        and not any(map(is_number, cells))
-        and any(str(stated_unit(c)) == c.strip("()[]") for c in cells)
-    )
+    cells = [str(cell).strip("()[]") for cell in row[1]]
+    return cells[0] in ("", "-") and all(cell in ("", "-") or "/" in cell or stated_unit(cell) for cell in cells)
 
 
 def _text(cell: str | float) -> str:
