@@ -25,14 +25,13 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import mfnb
+from benchmarks.common import Row, row
 from mfnb.core.porosity.adsorption import STP_DENSITY
 from mfnb.core.porosity.grids import cell_heights
 from mfnb.core.porosity.time_series import correlated_average
 from mfnb.evaluators.measurement import Measurement
 from mfnb.evaluators.methane import UFF_TRAPPE, MethaneCapacity, MethaneEstimate
 from mfnb.evaluators.uff_trappe import METHANE_CRITICAL_POINT
-
-Row = dict[str, str]
 
 UNBLOCKED = MethaneCapacity(block_pockets=False)  # RASPA is given no blocking spheres
 OPEN_CRYSTAL, NARROW_CRYSTAL = "job_00120", "job_00220"
@@ -67,7 +66,7 @@ class Job(NamedTuple):
 Driver = Callable[[Path, Job], np.ndarray]
 
 
-def run(data: Path, quick: bool = False) -> list[dict]:
+def run(data: Path, quick: bool = False) -> list[Row]:
     """Measure every figure. `quick` uses fewer crystals and shorter runs."""
     t2 = mfnb.read_landscape(data / "t2" / "structures.zip")
     MethaneEstimate()(t2[OPEN_CRYSTAL])  # compile
@@ -115,7 +114,7 @@ def raspa_rows(name: str, atoms: Atoms, cycles: dict[str, int], spacing: float, 
         program, driver = PEERS[peer]
         test = f"Methane capacity of T2 {name} against {peer}"
         if shutil.which(program) is None:
-            rows.append({"test": test, "result": f"not measured: {program} is not on PATH", "target": ""})
+            rows.append(row(test, f"not measured: {program} is not on PATH"))
             continue
         runs[peer] = peer_capacity(driver, atoms, spacing, count // 5 if quick else count)
         rows.append(agreement_row(test, precise, runs[peer][0]))
@@ -127,11 +126,11 @@ def raspa_rows(name: str, atoms: Atoms, cycles: dict[str, int], spacing: float, 
             f"{peer} with grids {spent:.0f} s to ± {got.error:.2f}" for peer, (got, spent) in runs.items()
         )
         rows.append(
-            {
-                "test": f"Methane on T2 {name}, speed to the same error over {faster}",
-                "result": f"{seconds / own_seconds:.0f} x ({own_seconds:.2f} s to ± {ours[:, 1].mean():.2f}; {peers})",
-                "target": "must 10 x, aim 50 x",
-            }
+            row(
+                f"Methane on T2 {name}, speed to the same error over {faster}",
+                f"{seconds / own_seconds:.0f} x ({own_seconds:.2f} s to ± {ours[:, 1].mean():.2f}; {peers})",
+                "must 10 x, aim 50 x",
+            )
         )
     return rows
 
@@ -144,11 +143,11 @@ def cof_row(folder: Path, count: int) -> Row:
     cofs = mfnb.read_landscape(folder / "structures.zip")
     ours, seconds = timed([MethaneCapacity()], [cofs[name] for name in published.index])
     deviation = 100 * np.abs(ours[:, 0] / published.to_numpy() - 1)
-    return {
-        "test": f"Methane capacity of {count} COFs with a free sphere over 6 Å, median deviation",
-        "result": f"{np.median(deviation):.2f} % (largest {deviation.max():.1f} %; {seconds:.2f} s each)",
-        "target": "under 5 %",
-    }
+    return row(
+        f"Methane capacity of {count} COFs with a free sphere over 6 Å, median deviation",
+        f"{np.median(deviation):.2f} % (largest {deviation.max():.1f} %; {seconds:.2f} s each)",
+        "under 5 %",
+    )
 
 
 def sample_rows(crystals: list[Atoms]) -> list[Row]:
@@ -160,20 +159,19 @@ def sample_rows(crystals: list[Atoms]) -> list[Row]:
         errors = np.hypot(values[level][:, 1], again[:, 1])
         scores = (values[level][:, 0] - again[:, 0])[errors > 0] / errors[errors > 0]
         rows.append(
-            {
-                "test": f"{level.__name__}, difference between two seeds over its standard error, root mean square",
-                "result": f"{np.sqrt(np.mean(scores**2)):.2f} on {len(scores)} porous T2 crystals",
-                "target": "near 1",
-            }
+            row(
+                f"{level.__name__}, difference between two seeds over its standard error, root mean square",
+                f"{np.sqrt(np.mean(scores**2)):.2f} on {len(scores)} porous T2 crystals",
+                "near 1",
+            )
         )
     full, cheap = values[MethaneCapacity][:, 0], values[MethaneEstimate][:, 0]
-    correlation = {
-        "test": f"MethaneEstimate against MethaneCapacity on {len(crystals)} T2 crystals",
-        "result": f"Pearson {stats.pearsonr(full, cheap)[0]:.3f}, Spearman {stats.spearmanr(full, cheap)[0]:.3f}, "
+    correlation = row(
+        f"MethaneEstimate against MethaneCapacity on {len(crystals)} T2 crystals",
+        f"Pearson {stats.pearsonr(full, cheap)[0]:.3f}, Spearman {stats.spearmanr(full, cheap)[0]:.3f}, "
         f"mean absolute difference {np.abs(full - cheap).mean():.1f} v STP/v; "
         f"{seconds[MethaneEstimate]:.3f} s against {seconds[MethaneCapacity]:.2f} s each",
-        "target": "",
-    }
+    )
     return [*rows, correlation]
 
 
@@ -187,7 +185,7 @@ def timed(evaluators: list[MethaneCapacity], crystals: list[Atoms]) -> tuple[np.
 def agreement_row(test: str, ours: Measurement, theirs: Measurement) -> Row:
     apart = abs(ours.value - theirs.value) / math.hypot(ours.error, theirs.error)
     values = " against ".join(f"{value:.2f} ± {error:.2f}" for value, error in (ours, theirs))
-    return {"test": test, "result": f"{apart:.1f} standard errors ({values} v STP/v)", "target": "within 3"}
+    return row(test, f"{apart:.1f} standard errors ({values} v STP/v)", "within 3")
 
 
 def peer_capacity(driver: Driver, atoms: Atoms, spacing: float, cycles: int) -> tuple[Measurement, float]:

@@ -10,56 +10,57 @@ from pathlib import Path
 
 from ase import Atoms, units
 
+from benchmarks.common import Row, row
 from mfnb.formats.codes import CODES, Result, read_result
 
 ELECTRONVOLTS = {"eV": 1.0, "hartree": units.Hartree, "Ry": units.Rydberg}
 
 
-def run(data: Path, quick: bool = False) -> list[dict]:
+def run(data: Path, quick: bool = False) -> list[Row]:
     """One row for each output, then the count of right readings. It takes a second, so `quick` changes nothing."""
     with (data / "files/EXPECTED.tsv").open(encoding="utf-8", newline="") as file:
-        expected = [row for row in csv.DictReader(file, delimiter="\t") if row["file"].split("/")[0] in CODES]
+        readings = [entry for entry in csv.DictReader(file, delimiter="\t") if entry["file"].split("/")[0] in CODES]
     rows, right = [], 0
-    for row in expected:
-        result = read_result(data / "files" / row["file"])
-        faults = disagreements(result, row)
+    for expected in readings:
+        result = read_result(data / "files" / expected["file"])
+        faults = disagreements(result, expected)
         right += not faults
         verdict = f"WRONG {', '.join(faults)}" if faults else "right"
-        target = f"{row['final_value']} {row['unit']}" if is_usable(row) else "refused"
-        rows.append({"test": row["file"], "result": f"{verdict}: {describe(result, row)}", "target": target})
-    return [*rows, {"test": "Outputs read as expected", "result": f"{right} of {len(rows)}", "target": "all"}]
+        target = f"{expected['final_value']} {expected['unit']}" if is_usable(expected) else "refused"
+        rows.append(row(expected["file"], f"{verdict}: {describe(result, expected)}", target))
+    return [*rows, row("Outputs read as expected", f"{right} of {len(rows)}", "all")]
 
 
-def is_usable(row: dict[str, str]) -> bool:
-    return row["converged"].startswith(("yes", "finished"))
+def is_usable(expected: dict[str, str]) -> bool:
+    return expected["converged"].startswith(("yes", "finished"))
 
 
-def energy_in_file_units(result: Result, row: dict[str, str]) -> float:
-    return result.energy / ELECTRONVOLTS[re.match(r"\w+", row["unit"])[0]]
+def energy_in_file_units(result: Result, expected: dict[str, str]) -> float:
+    return result.energy / ELECTRONVOLTS[re.match(r"\w+", expected["unit"])[0]]
 
 
-def describe(result: Result, row: dict[str, str]) -> str:
+def describe(result: Result, expected: dict[str, str]) -> str:
     if result.status != "converged":
         return result.status
     if result.loading is not None:
         return f"{result.loading:.2f} (standard error {result.loading_error:.2f}), {len(result.warnings)} warning"
-    return f"{energy_in_file_units(result, row):.8f}"
+    return f"{energy_in_file_units(result, expected):.8f}"
 
 
-def disagreements(result: Result, row: dict[str, str]) -> list[str]:
-    agrees = {"status": (result.status == "converged") == is_usable(row)}
+def disagreements(result: Result, expected: dict[str, str]) -> list[str]:
+    agrees = {"status": (result.status == "converged") == is_usable(expected)}
     if result.status != "converged":
         agrees["value"] = result.energy is None and result.loading is None
     elif agrees["status"]:
-        values = [float(value) for value in re.findall(r"-?\d+\.\d+", row["final_value"])]
-        agrees["atom count"] = len(result.numbers) == int(row["atoms_in_cell"].split()[0])
+        values = [float(value) for value in re.findall(r"-?\d+\.\d+", expected["final_value"])]
+        agrees["atom count"] = len(result.numbers) == int(expected["atoms_in_cell"].split()[0])
         if result.loading is not None:
             agrees["loading"] = abs(result.loading - values[0]) < 0.01 and abs(result.excess_loading - values[2]) < 0.01
-            agrees["warning"] = bool(result.warnings) == ("warning" in row["converged"])
+            agrees["warning"] = bool(result.warnings) == ("warning" in expected["converged"])
         else:
-            agrees["energy"] = abs(energy_in_file_units(result, row) - values[0]) < 1e-8
-            agrees["formula"] = Atoms(result.numbers).get_chemical_formula() == row["formula"]
-    if result.atoms is not None and row["density_g_cm3"]:
+            agrees["energy"] = abs(energy_in_file_units(result, expected) - values[0]) < 1e-8
+            agrees["formula"] = Atoms(result.numbers).get_chemical_formula() == expected["formula"]
+    if result.atoms is not None and expected["density_g_cm3"]:
         density = result.atoms.get_masses().sum() / result.atoms.get_volume() * 1e27 / units.kg
-        agrees["density"] = abs(density / float(row["density_g_cm3"]) - 1) < 2e-3
+        agrees["density"] = abs(density / float(expected["density_g_cm3"]) - 1) < 2e-3
     return [name for name, holds in agrees.items() if not holds]

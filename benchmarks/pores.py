@@ -18,9 +18,8 @@ from ase import Atoms
 from threadpoolctl import threadpool_limits
 
 import mfnb
+from benchmarks.common import Row, row
 from mfnb.descriptors.pores import pore_features, pore_geometry
-
-Row = dict[str, str]
 
 COF_PROBE, T2_PROBE = 0.31, 1.2  # Å
 
@@ -40,7 +39,7 @@ QUANTITIES = {
 }
 
 
-def run(data: Path, quick: bool = False) -> list[dict]:
+def run(data: Path, quick: bool = False) -> list[Row]:
     """Measure every figure. `quick` uses fewer crystals."""
     published = pd.read_csv(data / "cofs" / "zeopp.csv", index_col="id")[:: 10 if quick else 1]
     cofs = mfnb.read_landscape(data / "cofs" / "structures.zip")
@@ -54,7 +53,7 @@ def run(data: Path, quick: bool = False) -> list[dict]:
 def t2_rows(crystals: list[Atoms]) -> list[Row]:
     """Agreement with Zeo++, and the time for all 28 features against its time for one probe."""
     if shutil.which("network") is None:
-        return [{"test": "Pores of T2 against Zeo++", "result": "not measured: network is not on PATH", "target": ""}]
+        return [row("Pores of T2 against Zeo++", "not measured: network is not on PATH")]
     pore_features(crystals[0].cell.array, crystals[0].positions, crystals[0].numbers)  # compile
     start = time.process_time()
     for atoms in crystals:
@@ -64,17 +63,16 @@ def t2_rows(crystals: list[Atoms]) -> list[Row]:
     rough_share = np.mean(within(rough["Di_A"], accurate, "Di_A") & within(rough["Df_A"], accurate, "Df_A"))
     return [
         *agreement_rows("T2 crystals", geometries(crystals, T2_PROBE), accurate),
-        {
-            "test": f"Pore features of T2, speed over Zeo++ {ACCURATE}",
-            "result": f"{seconds / own_seconds:.0f} x ({1000 * own_seconds:.1f} ms against {seconds:.2f} s each)",
-            "target": "must 15 x, aim 50 x",
-        },
-        {
-            "test": f"Pore features of T2, speed over Zeo++ {ROUGH}",
-            "result": f"{rough_seconds / own_seconds:.0f} x ({rough_seconds:.2f} s each; its included and free spheres "
+        row(
+            f"Pore features of T2, speed over Zeo++ {ACCURATE}",
+            f"{seconds / own_seconds:.0f} x ({1000 * own_seconds:.1f} ms against {seconds:.2f} s each)",
+            "must 15 x, aim 50 x",
+        ),
+        row(
+            f"Pore features of T2, speed over Zeo++ {ROUGH}",
+            f"{rough_seconds / own_seconds:.0f} x ({rough_seconds:.2f} s each; its included and free spheres "
             f"are then within 0.2 Å of those with -ha on {100 * rough_share:.0f} %)",
-            "target": "",
-        },
+        ),
     ]
 
 
@@ -94,11 +92,11 @@ def agreement_rows(name: str, ours: pd.DataFrame, reference: pd.DataFrame) -> li
         tolerance = f"{100 * relative:g} % or {absolute} m²/g" if relative else f"{absolute}"
         largest = np.abs(ours[field].to_numpy() - reference[column].to_numpy()).max()
         rows.append(
-            {
-                "test": f"{field} of {len(ours)} {name} within {tolerance} of Zeo++",
-                "result": f"{100 * within(ours[field], reference, column).mean():.1f} % (largest gap {largest:.3g})",
-                "target": "95 %",
-            }
+            row(
+                f"{field} of {len(ours)} {name} within {tolerance} of Zeo++",
+                f"{100 * within(ours[field], reference, column).mean():.1f} % (largest gap {largest:.3g})",
+                "95 %",
+            )
         )
     return rows
 

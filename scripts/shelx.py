@@ -1,4 +1,4 @@
-"""The SHELX blocks of an example. This needs only ASE, so it also works where the package is not installed."""
+"""The SHELX blocks of an example."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -9,16 +9,9 @@ from ase import Atoms
 from ase.geometry import cellpar_to_cell
 from ase.spacegroup.spacegroup import parse_sitesym
 
+from mfnb.formats.structures.shelx import CENTRINGS
+
 DECIMALS = 6
-CENTRINGS = {  # by SHELX's LATT number
-    1: [],
-    2: [(1 / 2, 1 / 2, 1 / 2)],
-    3: [(2 / 3, 1 / 3, 1 / 3), (1 / 3, 2 / 3, 2 / 3)],
-    4: [(0, 1 / 2, 1 / 2), (1 / 2, 0, 1 / 2), (1 / 2, 1 / 2, 0)],
-    5: [(0, 1 / 2, 1 / 2)],
-    6: [(1 / 2, 0, 1 / 2)],
-    7: [(1 / 2, 1 / 2, 0)],
-}
 
 
 class Block(NamedTuple):

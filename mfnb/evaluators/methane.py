@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -12,7 +12,7 @@ from mfnb.core.porosity.equation_of_state import fugacity
 from mfnb.core.porosity.gcmc import Box, simulation_box
 from mfnb.core.porosity.grids import checked_reduced_cell, grid_shape
 from mfnb.core.porosity.lennard_jones import LennardJones
-from mfnb.errors import InputError
+from mfnb.errors import InputError, require_count
 from mfnb.evaluators.measurement import Measurement
 from mfnb.evaluators.pair_parameters import ParameterTable, Rows, checked_rows, pairs_with_methane
 from mfnb.evaluators.uff_trappe import METHANE, METHANE_CRITICAL_POINT, UFF_TRAPPE
@@ -77,8 +77,7 @@ class MethaneCapacity:
         for name in RANGES:
             _require_in_range(name, getattr(self, name), *RANGES[name])
         for name, least in (("independent_samples", 10), ("max_cycles", 100), ("seed", 0)):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
-                raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
+            object.__setattr__(self, name, require_count(getattr(self, name), name, least))
         if self.low_pressure >= self.high_pressure:
             raise InputError(f"low_pressure must be below high_pressure, which is {self.high_pressure} bar.")
         if self.parameters is not None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scripts.forcefield.jit import compiled
+from mfnb.core.jit import compiled
 from scripts.forcefield.packing import Packing, strain_basis, volume_per_molecule
 from scripts.forcefield.potential import Potential
 from scripts.forcefield.real_sum import real_sum

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import null_space
 
+from mfnb.core.jit import compiled
 from scripts.forcefield.energy import Chart, chart_around, enthalpy, packing_at
-from scripts.forcefield.jit import compiled
 from scripts.forcefield.packing import Packing, reduced, without_symmetry
 from scripts.forcefield.potential import Potential
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scripts.forcefield.jit import compiled
+from mfnb.core.jit import compiled
 from scripts.forcefield.packing import Packing
 from scripts.forcefield.potential import SPLINE_STEP, Potential
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from scripts.forcefield.jit import compiled
+from mfnb.core.jit import compiled
 from scripts.forcefield.packing import Packing
 from scripts.forcefield.potential import EWALD_RANGE, Potential
 

@@ -20,7 +20,7 @@ _INSTRUCTIONS = frozenset(
     NCSY NEUT OMIT PART PLAN PRIG REM RESI RIGU RTAB SADI SAME SHEL SIMU SIZE SPEC STIR SUMP SWAT TEMP TIME TITL TWIN
     TWST UNIT WGHT WIGL WPDB XNPD ZERR""".split()  # noqa: SIM905
 )
-_CENTRING: dict[int, list[tuple[float, float, float]]] = {
+CENTRINGS: dict[int, list[tuple[float, float, float]]] = {  # by LATT number
     1: [],
     2: [(1 / 2, 1 / 2, 1 / 2)],
     3: [(2 / 3, 1 / 3, 1 / 3), (1 / 3, 2 / 3, 2 / 3)],
@@ -60,7 +60,7 @@ def parse(text: str, first_line: int = 1) -> Structure:
                 cell = cell_from_parameters(a, b, c, alpha, beta, gamma)
             elif keyword == "LATT":
                 lattice = int(words[1])
-                _CENTRING[abs(lattice)]
+                CENTRINGS[abs(lattice)]
             elif keyword == "SYMM":
                 triplets.append("".join(words[1:]))
             elif keyword == "SFAC":
@@ -113,8 +113,8 @@ def _operators(triplets: tuple[str, ...], lattice: int) -> Floats:
     operators = parse_operators(triplets)
     if lattice > 0:
         operators = np.concatenate([operators, -operators])
-    shifts = np.zeros((1 + len(_CENTRING[abs(lattice)]), 1, 3, 4))
-    shifts[:, 0, :, 3] = [(0, 0, 0), *_CENTRING[abs(lattice)]]
+    shifts = np.zeros((1 + len(CENTRINGS[abs(lattice)]), 1, 3, 4))
+    shifts[:, 0, :, 3] = [(0, 0, 0), *CENTRINGS[abs(lattice)]]
     return np.asarray(operators + shifts).reshape(-1, 3, 4)
 
 
