@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from mfnb import limits
 from mfnb.core.arrays import Bools, Floats, Ints
@@ -20,6 +21,9 @@ from mfnb.core.kernels import Kernel
 from mfnb.core.threads import blocks, serial_blas, thread_map
 
 _TUNING_VALUES = 500  # hyperparameters gain little from more
+_MASKING_VALUES = 150  # among more values, no single one moves the hyperparameters much
+_SUSPICION = 0.5  # of the outlier threshold
+_DOUBT = 4  # a suspect value's variance, in squares of its residual
 _BLOCK = 1024
 
 
@@ -211,51 +215,53 @@ def fit_level(
     inherited = below.covariance(rows, rows) / scale**2 if below and np.isnan(below.known[rows]).any() else None
     space = Hyperparameters(recipe, np.clip(trend[:, 1], -2.5, 2.5) if below else None)
 
-    # Error bars and inherited covariance do not scale with sigma², so their weight is found by iteration.
-    passes = 3 if inherited is not None or error_variance.any() else 1
-    logs, doubt = (saved["logs"], saved["doubt"]) if saved else (None, np.zeros(count))
-    variance, slope_square = saved["assumed"] if saved else (1.0, 1.0)
-    while True:
-        assumed = np.array([variance, slope_square])
-        noise, share = (error_variance + doubt) / variance, slope_square / variance
+    def condition(doubt: Floats, assumed: Floats, logs: Floats | None, tune: bool = True) -> Level:
+        """`doubt` (n,) is extra variance. `assumed` holds sigma² and the squared slope, which weigh what does not
+        scale with sigma². The search for hyperparameters starts from `logs`."""
+        noise, share = (error_variance + doubt) / assumed[0], assumed[1] / assumed[0]
         extra = np.diag(noise) if inherited is None else np.diag(noise) + share * inherited
         training = Training(rows, values, trend[rows], extra)
-        if logs is None or not saved:
+        if logs is None or tune:
             logs = space.mode(training.subset(_spread_out(count, _TUNING_VALUES)), logs)
         kernel = space.kernel(logs)
         correlation = kernel.matrix(rows, rows) + extra
         correlation.flat[:: count + 1] *= 1 + 1e-11
         fit = regress(correlation, training.trend, values, space.prior(logs, training.trend))
-        variance = fit.variance
-        if below:
-            slope_square = fit.coefficients[1] ** 2 + variance * fit.coefficient_covariance[1, 1]
-        passes -= 1
-        if not saved and _doubt_worst(fit, doubt, recipe.outlier_threshold):
-            logs = None
-        elif saved or passes <= 0:
-            break
-    carried = (slope_square / variance if inherited is None else share) / scale**2
-    found = {"logs": logs, "doubt": doubt, "assumed": assumed}
-    level = Level(below, known, centre, scale, trend, kernel, carried, training, noise, fit, found)
+        carried = (_scales(fit)[1] / fit.variance if inherited is None else share) / scale**2
+        found = {"logs": logs, "doubt": doubt, "assumed": assumed}
+        return Level(below, known, centre, scale, trend, kernel, carried, training, noise, fit, found)
+
     if saved:
+        level = condition(saved["doubt"], saved["assumed"], saved["logs"], tune=False)
         level.__dict__["_moments"] = saved["mean"], saved["variance"]
+        return level
+    level = condition(np.zeros(count), np.ones(2), None)
+    for _ in range(2 if inherited is not None or error_variance.any() else 0):
+        level = condition(level.found["doubt"], _scales(level.fit), level.found["logs"])
+    while count >= 6 and recipe.outlier_threshold < np.inf and level.suspect.sum() < count / 10:
+        threshold = -stdtrit(level.dof - 1, ndtr(-recipe.outlier_threshold))  # as rare as that many normal sd
+        surprise = level.fit.surprise() * ~level.suspect
+        worst = surprise.max()
+        # One wrong value among few bends the hyperparameters until it looks plausible, so it is tried without them.
+        if worst < (_SUSPICION * recipe.outlier_threshold if count < _MASKING_VALUES else threshold):
+            break
+        accused = surprise >= min(max(threshold, 0.8 * worst), worst)
+        doubt = level.found["doubt"] + accused * _DOUBT * level.fit.leave_one_out()[0] ** 2
+        trial = condition(doubt, _scales(level.fit), None)
+        if max(worst, trial.fit.surprise(trial.noise * accused)[accused].max()) < threshold:
+            break
+        level = trial
     return level
+
+
+def _scales(fit: Regression) -> Floats:
+    """The posterior means of sigma² and of the squared slope."""
+    squares = fit.coefficients**2 + fit.variance * fit.coefficient_covariance.diagonal()
+    return np.array([fit.variance, squares[1] if len(squares) > 1 else 1.0])
 
 
 def _spread_out(count: int, most: int) -> Ints:
     return np.arange(count) if count <= most else np.linspace(0, count - 1, most).astype(np.int64)
-
-
-def _doubt_worst(fit: Regression, doubt: Floats, threshold: float) -> bool:
-    """Give the values that the others contradict most an error bar as large as their residual, if there are any."""
-    if len(doubt) < 6 or threshold == np.inf or np.count_nonzero(doubt) >= len(doubt) / 10:
-        return False
-    residuals, variances = fit.leave_one_out()
-    others = np.maximum(fit.q - residuals**2 / variances, 1e-12 * fit.q) / (fit.dof - 1)  # sigma² without the value
-    surprise = np.abs(residuals) / np.sqrt(variances * others) * (doubt == 0)
-    worst = surprise >= max(threshold, 0.8 * surprise.max())
-    doubt[worst] = 4 * residuals[worst] ** 2
-    return bool(worst.any())
 
 
 def _standardised(recipe: Recipe, data: Observations, below: Level | Known | None) -> tuple[float, float, Floats]:

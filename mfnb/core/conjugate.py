@@ -54,6 +54,12 @@ class Regression:
         variances = 1 / np.maximum(np.diag(self.precision()), 1e-300)
         return self.weights * variances, variances
 
+    def surprise(self, excused: Floats | float = 0.0) -> Floats:
+        """(n,) the size of each value's leave-one-out t statistic, were its variance smaller by `excused`."""
+        residuals, variances = self.leave_one_out()
+        others = np.maximum(self.q - residuals**2 / variances, 1e-12 * self.q) / (self.dof - 1)  # sigma² without it
+        return np.asarray(np.abs(residuals) / np.sqrt(np.maximum(variances - excused, 1e-9 * variances) * others))
+
 
 def regress(correlation: Floats, trend: Floats, values: Floats, prior: ConjugatePrior) -> Regression:
     """Condition the prior on the values. Raises `LinAlgError` if `correlation` is not positive definite."""
