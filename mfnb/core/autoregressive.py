@@ -139,6 +139,15 @@ class Level:
             variance += self.carried * self.below.variance[rows]
         return self.centre + self.scale * mean, self.unit_variance * np.maximum(variance, 1e-14)
 
+    def parts(self) -> Floats:
+        """(crystals, terms) what each term of the kernel adds to the mean."""
+        rows, weights = np.arange(len(self.known)), self.scale * self.fit.weights
+
+        def part(block: slice) -> Floats:
+            return self.kernel.products(rows[block], self.training.rows, weights)
+
+        return np.concatenate(thread_map(part, blocks(len(rows), _BLOCK), "Predicting"))
+
     def left_out(self) -> tuple[Floats, Floats]:
         """Mean and variance at each training row given the other values, with the hyperparameters held."""
         residuals, variances = self.fit.leave_one_out()

@@ -82,6 +82,16 @@ class Kernel:
             _add_scaled(total, term.matrix(left, left if a is b else term.scaled(b, lengths)), weight)
         return total
 
+    def products(self, a: Ints, b: Ints, vector: Floats) -> Floats:
+        """(len(a), terms) each term's covariance between the rows, times a `vector` (len(b),)."""
+        columns = []
+        for term, weight, lengths in zip(self.terms, self.weights, self.lengths, strict=True):
+            left, right = term.scaled(a, lengths), term.scaled(b, lengths)
+            columns.append(
+                weight * (left @ (vector @ right) if term.shape == "linear" else term.matrix(left, right) @ vector)
+            )
+        return np.column_stack(columns)
+
     def diagonal(self, rows: Ints) -> Floats:
         """The variance of each row."""
         total = self.noises(rows)

@@ -19,13 +19,14 @@ from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors.atom_types import AtomTypes, sample_rows
 from mfnb.descriptors.cache import Arrays, cached
 from mfnb.descriptors.charges import POLARISABILITY, rough_charges
-from mfnb.descriptors.reduction import describe_reduced
+from mfnb.descriptors.reduction import describe_reduced, typical_size
 from mfnb.descriptors.symmetry_functions import SymmetryFunctions, landscape_types
 
 MOST_TYPES = 12
 MOST_KINDS = 6  # of neighbours in angular functions; the heaviest elements share the last
 MOST_COMPONENTS = 384
 _LANDMARKS = 640
+_FLATTENING = 0.7
 
 _CLOSE = Basis(3.4, 4.0, np.linspace(1.4, 3.1, 5), 3.4, 3.0, np.linspace(1.0, 2.8, 4), np.linspace(0, np.pi, 6), 4)
 _SHELL = Basis(4.5, 4.0, np.linspace(1.0, 4.2, 8), 4.5, 2.0, np.linspace(1.2, 3.6, 4), np.linspace(0, np.pi, 6), 8)
@@ -52,18 +53,22 @@ def chemistry_features(landscape: Landscape) -> Arrays:
         crystals = landscape.crystals
         sample = [crystals[row] for row in sample_rows(len(crystals), 160)]
         describer = _Describer(landscape_types(landscape, MOST_TYPES), sample)
-        blocks = describe_reduced(crystals, describer, MOST_COMPONENTS, "Describing crystals")
+        blocks = describe_reduced(crystals, describer, MOST_COMPONENTS, "Describing crystals", _power)
         typical = describer(sample[:1])
         for name in list(blocks):
-            squares = np.einsum("ij,ij->i", blocks[name], blocks[name], dtype=float)
-            spread = np.sqrt(np.minimum(squares, np.quantile(squares, 0.97)).mean())  # a faulty few set no scale
+            spread = typical_size(blocks[name])
             if spread <= 1e-3 * np.linalg.norm(typical[name]):
                 del blocks[name]
             else:
                 blocks[name] /= np.float32(spread)
         return blocks
 
-    return cached(landscape, "chemistry 1", compute)
+    return cached(landscape, "chemistry 2", compute)
+
+
+def _power(block: str) -> float:
+    """Energy depends on fine detail more than its share of a block's variance suggests. Distances stay as they are."""
+    return 1.0 if block == "packing" else _FLATTENING
 
 
 class _Describer:

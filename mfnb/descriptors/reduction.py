@@ -15,6 +15,7 @@ from mfnb.descriptors.cache import Arrays
 
 SAMPLE = 1000
 _CHUNK = 32
+_FAINT = 1e-6  # components with less than this share of the first one's variance are raised no further
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Projection:
         return centred if self.axes is None else centred @ self.axes
 
 
+def typical_size(centred: Floats) -> float:
+    """The root mean square length of the rows, in which a faulty few count as no more than long ones."""
+    squares = np.einsum("ij,ij->i", centred, centred, dtype=float)
+    return float(np.sqrt(np.minimum(squares, np.quantile(squares, 0.97)).mean()))
+
+
 def principal_axes(centred: Floats, most: int, share: float = 1.0) -> Floats:
     """(d, k) the leading axes of centred rows: at most `most`, and no more than hold `share` of the variance."""
     wide = centred.shape[1] > len(centred)
@@ -43,17 +50,25 @@ def principal_axes(centred: Floats, most: int, share: float = 1.0) -> Floats:
     return np.ascontiguousarray(axes, np.float32)
 
 
-def learn_projection(sample: Floats, most: int) -> Projection:
-    """Centre the features, and reduce them only if there are more than `most`."""
+def learn_projection(sample: Floats, most: int, power: float) -> Projection:
+    """Centre the features, keep at most `most` principal components, and raise their relative sizes to `power`."""
     plain = Projection(sample.mean(axis=0, dtype=float), None)
-    return plain if sample.shape[1] <= most else Projection(plain.mean, principal_axes(plain(sample), most))
+    if sample.shape[1] <= most and power == 1:
+        return plain
+    axes = principal_axes(centred := plain(sample), most)
+    variances = np.square(centred @ axes).mean(axis=0)
+    return Projection(plain.mean, axes * (variances / variances[:1] + _FAINT) ** np.float32((power - 1) / 2))
 
 
 @serial_blas()
 def describe_reduced(
-    crystals: Sequence[Crystal], describe: Callable[[Sequence[Crystal]], Arrays], most: int, label: str
+    crystals: Sequence[Crystal],
+    describe: Callable[[Sequence[Crystal]], Arrays],
+    most: int,
+    label: str,
+    power: Callable[[str], float] = lambda _: 1.0,
 ) -> Arrays:
-    """Centred features (crystals, at most `most`) for each block of features that `describe` gives."""
+    """Centred features (crystals, at most `most`) for each block that `describe` gives, with its own `power`."""
     sampled = sample_rows(len(crystals), SAMPLE)
     others = np.setdiff1d(np.arange(len(crystals)), sampled)
 
@@ -67,7 +82,7 @@ def describe_reduced(
 
     def start(name: str) -> tuple[Projection, Floats]:
         sample = np.concatenate([part[name] for part in parts])
-        projection = learn_projection(sample, most)
+        projection = learn_projection(sample, most, power(name))
         reduced = projection(sample)
         features = np.empty((len(crystals), reduced.shape[1]), np.float32)
         features[sampled] = reduced

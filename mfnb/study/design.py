@@ -19,7 +19,6 @@ from mfnb.study.model import Model
 METHODS = ("variance", "maximin", "random")
 _WORKING_SET = 2000  # crystals that stand for a larger landscape
 _GREEDY_PICKS = 1200  # per level; later picks matter little, and are random
-_TEMPERING = 0.4
 _JITTER = 0.1  # log-sd of a random preference, so that each seed gives its own near-best design
 
 
@@ -55,8 +54,6 @@ class LevelPlan:
         assert isinstance(posterior, Level)
         covariance = replace(posterior, carried=0.0).covariance(rows, rows)
         self._share = float(weights.sum())
-        # The aim is the mean absolute error, so an odd or faulty crystal's variance counts for less than its size.
-        weights = weights * (covariance.diagonal() / covariance.diagonal().mean() + 1e-3) ** -_TEMPERING
         if level not in model.observed:
             covariance += 4 * covariance.diagonal().mean()  # nothing is known of the intercept
         self._reducer = designs.VarianceReducer(

@@ -56,16 +56,21 @@ class Model:
         return [level for level, data in self.data.items() if len(data.rows)]
 
     @cached_property
-    def open_levels(self) -> list[str]:
-        """The levels at which work can be planned: those above the last one that is complete, or free and given."""
-        levels = list(self.property.levels)
-        given = [
-            place
-            for place, (level, cost) in enumerate(self.property.levels.items())
+    def given(self) -> list[str]:
+        """The levels that are complete, or free and under the top with values."""
+        return [
+            level
+            for level, cost in self.property.levels.items()
             if self.computed[level].all() or (cost == 0 and level in self.observed and level != self.property.top)
         ]
+
+    @cached_property
+    def open_levels(self) -> list[str]:
+        """The levels at which work can be planned: those above the last one that is given."""
+        levels = list(self.property.levels)
+        start = levels.index(self.given[-1]) + 1 if self.given else 0
         usable = {name for name in levels if name not in self.unused and not self.outnumbered(name, levels[-1])}
-        return [name for name in levels[max(given, default=-1) + 1 :] if name in usable or name == levels[-1]]
+        return [name for name in levels[start:] if name in usable or name == levels[-1]]
 
     def outnumbered(self, level: str, top: str) -> bool:
         """Whether a level up to `top` has so many more values than this lower one that it is better off without it."""
@@ -112,7 +117,7 @@ class Model:
         data = self.data[chain[-1]]
         if not self.lasting or data.size * len(data.rows) < _WORTH_SAVING:
             return self.fit(chain, data)
-        inputs = f"fit 1 {__version__} {self.property.to_json()} {chain} {self.descriptor.digest}"
+        inputs = f"fit 2 {__version__} {self.property.to_json()} {chain} {self.descriptor.digest}"
         fitted = cache(partial(self.fit, chain, data))
         saved = from_disk(inputs + sha256(b"".join(key)).hexdigest(), lambda: fitted().saved())
         return fitted() if fitted.cache_info().currsize else self.fit(chain, data, saved)
@@ -120,13 +125,15 @@ class Model:
     def fit(self, chain: tuple[str, ...], data: Observations, saved: Arrays | None = None) -> Level:
         """Fit the last level of a chain to any values."""
         below = self.fitted(chain[:-1]) if len(chain) > 1 else None
-        recipe = self.recipe(chain, bool(len(data.rows)))
+        recipe = self.recipe(chain, len(data.rows))
         return fit_level(recipe, data, below, saved)
 
-    def recipe(self, chain: tuple[str, ...], has_values: bool) -> Recipe:
+    def recipe(self, chain: tuple[str, ...], count: int) -> Recipe:
         """The priors of the last level of a chain. The published priors say nothing without values."""
-        model = self.property.model if has_values else "default"
-        recipe = recipes.recipe(self.descriptor, model, self._expected_variance(chain))
+        model = self.property.model if count else "default"
+        given = [level for level in chain[:-1] if level in self.given]
+        descriptor = self.descriptor.with_parts_of(self.data[given[-1]]) if given else self.descriptor
+        recipe = recipes.recipe(descriptor, model, self._expected_variance(chain), count)
         # With no level below, an extreme value is more likely the find that a search is after than a mistake.
         return recipe if len(chain) > 1 else replace(recipe, outlier_threshold=np.inf)
 

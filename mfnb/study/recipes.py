@@ -9,12 +9,15 @@ from hashlib import sha256
 import numpy as np
 
 from mfnb.core.arrays import Floats
+from mfnb.core.autoregressive import Observations, fit_level
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors import choices
 from mfnb.descriptors.atom_types import sample_rows
+from mfnb.descriptors.cache import Arrays, cached
 from mfnb.descriptors.chemistry import chemistry_features
+from mfnb.descriptors.reduction import typical_size
 from mfnb.descriptors.symmetry_functions import SymmetryFunctions
 from mfnb.study.property import Property
 from mfnb.units import stated_unit
@@ -33,9 +36,11 @@ CHEMISTRY_SHARES = {
     "multipoles": 0.06,
     "induction": 0.04,
 }
-CHEMISTRY_NOISE = LogNormal(0.7, 2.6)
+PARTS_WEIGHT = LogNormal(0.5, 3.0)
+CHEMISTRY_NOISE = LogNormal(0.4, 2.0)
 TABLE_NOISE = LogNormal(0.15, 2.0)
-SHARE_SPREAD = 1.5
+SHARE_SPREAD = 1.4
+_FEWEST_TO_SPLIT, _MOST_TO_SPLIT = 100, 1000  # values
 _MOST_LENGTHS = 64  # with more features than this, one length scale serves all
 
 
@@ -48,6 +53,26 @@ class Descriptor:
     geometry: Floats
     title: str
     notes: tuple[str, ...] = ()
+    landscape: Landscape | None = None  # given where the terms are kinds of interaction
+
+    def with_parts_of(self, given: Observations) -> Descriptor:
+        """Add a term that rescales each kind of interaction in a level that is given, as a fit to it splits them."""
+        if self.landscape is None or len(self.terms) < 2 or len(given.rows) < _FEWEST_TO_SPLIT:
+            return self
+        low, high = np.quantile(given.values, [0.01, 0.99])  # a failed minimisation can be absurdly far off
+        sound = np.flatnonzero((low <= given.values) & (given.values <= high))
+        sample = given.subset(sound[np.argsort(given.rows[sound])][sample_rows(len(sound), _MOST_TO_SPLIT)])
+
+        def split() -> Arrays:
+            parts = fit_level(
+                replace(recipe(self, "default", 1.0, len(sample.rows)), outlier_threshold=np.inf), sample
+            ).parts()
+            parts -= np.median(parts, axis=0)
+            return {"parts": parts / (typical_size(parts) or 1.0)}
+
+        key = sha256(b"".join(array.tobytes() for array in sample[1:])).hexdigest()
+        parts = cached(self.landscape, f"parts 1 {key}", split)["parts"]
+        return replace(self, terms=(*self.terms, Term("parts", parts, "linear", PARTS_WEIGHT)))
 
     @cached_property
     def digest(self) -> str:
@@ -85,8 +110,8 @@ def describe(landscape: Landscape, item: Property, stored: Floats | None) -> Des
     return Descriptor(_table_terms(features, item.model), TABLE_NOISE, features, title, notes)
 
 
-def recipe(descriptor: Descriptor, model: str, variance: float) -> Recipe:
-    """The priors of one level. `variance` is what it is expected to add, as a share of that of the level below."""
+def recipe(descriptor: Descriptor, model: str, variance: float, count: int) -> Recipe:
+    """The priors of a level with `count` values. It is expected to add `variance` times that of the level below."""
     if model == "paper":
         noise = LogNormal(1e-5 if descriptor.terms else 1.0)
         starts = (0.25, 1.0, 4.0, 16.0)
@@ -98,7 +123,7 @@ def recipe(descriptor: Descriptor, model: str, variance: float) -> Recipe:
         return LogNormal(prior.median * variance, prior.spread)
 
     terms = tuple(replace(term, weight=scaled(term.weight)) for term in descriptor.terms)
-    slope_variance = LogNormal(0.12 * variance, 1.5)
+    slope_variance = LogNormal(0.06 * variance, 1.5)
     return Recipe(
         terms,
         scaled(descriptor.noise),
@@ -107,9 +132,9 @@ def recipe(descriptor: Descriptor, model: str, variance: float) -> Recipe:
         0.0,
         1.5,
         1.5,
-        shared_spread=1.25,
+        shared_spread=float(np.clip(0.3 * count, 1.25, 3.0)),  # a few values would set the scale too boldly
         outlier_threshold=5.0,
-        noise_growth=LogNormal(1.0, 0.5),
+        noise_growth=LogNormal(1.0, 0.4),
     )
 
 
@@ -136,7 +161,8 @@ def _chemistry(landscape: Landscape) -> Descriptor:
         for name, share in CHEMISTRY_SHARES.items()
         if name in blocks
     )
-    return Descriptor(terms, CHEMISTRY_NOISE, blocks.get("packing", np.empty((len(landscape), 0))), "structures")
+    geometry = blocks.get("packing", np.empty((len(landscape), 0)))
+    return Descriptor(terms, CHEMISTRY_NOISE, geometry, "structures", landscape=landscape)
 
 
 def _published_symmetry_functions(landscape: Landscape) -> Descriptor:
