@@ -105,6 +105,17 @@ def colours(numbers: Ints, starts: Ints, atoms: Ints, depth: int) -> Ints:
 
 
 @compiled
+def deepest_matches(colours: Ints, known: Ints, labels: Ints) -> Ints:
+    """(atoms,) the label of each atom's deepest colour that is among the `known` ones, or -1."""
+    result = np.full(colours.shape[1], -1, np.int64)
+    for d in range(len(colours)):
+        for i in range(len(result)):
+            for k in range(len(known)):
+                result[i] = labels[k] if known[k] == colours[d, i] else result[i]
+    return result
+
+
+@compiled
 def first_copies(cell: Floats, positions: Floats, numbers: Ints, copy: Ints, tolerance: float) -> Ints:
     """For each atom, the first one of its element within `tolerance` (Å) from another `copy`, else itself."""
     starts, atoms, _ = neighbour_list(cell, positions, np.arange(len(positions)), tolerance)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.conjugate import ConjugatePrior, Regression, regress
@@ -86,6 +85,8 @@ class Hyperparameters:
         """The logarithms at the posterior mode."""
         if len(training.rows) < 2 or not self.free.any():
             return self.median
+        from scipy.optimize import minimize
+
         cost = Objective(self, training)
         if start is None:
             is_length = np.arange(len(self.median)) >= len(self.recipe.terms) + 3

@@ -21,6 +21,16 @@ def inverse(matrix: Floats) -> Floats:
     return result
 
 
+@compiled
+def all_below(vectors: Floats, limit: float) -> bool:
+    """Whether every entry of (n, 3) is a number smaller in size than `limit`."""
+    below = True
+    for i in range(len(vectors)):
+        for k in range(3):
+            below &= abs(vectors[i, k]) < limit
+    return below
+
+
 @inlined
 def _dot(a: Floats, b: Floats) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
@@ -123,6 +133,19 @@ def neighbour_list(cell: Floats, positions: Floats, centres: Ints, cutoff: float
         if found <= capacity:
             return starts, atoms[:found], vectors[:found]
         capacity = found + count
+
+
+@compiled
+def padded_squares(starts: Ints, vectors: Floats) -> Floats:
+    """(centres, most neighbours) squared distances, infinite where a centre has fewer."""
+    most = 0
+    for c in range(len(starts) - 1):
+        most = max(most, starts[c + 1] - starts[c])
+    squares = np.full((len(starts) - 1, most), np.inf)
+    for c in range(len(starts) - 1):
+        for p in range(starts[c], starts[c + 1]):
+            squares[c, p - starts[c]] = vectors[p, 0] ** 2 + vectors[p, 1] ** 2 + vectors[p, 2] ** 2
+    return squares
 
 
 @inlined

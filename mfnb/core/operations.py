@@ -7,6 +7,7 @@ from mfnb.core.jit import compiled, inlined
 from mfnb.core.neighbours import inverse
 
 EXACT = 2e-5  # Å; an operation that holds this well may stand in for a calculation
+CLEARLY = 1e-3  # Å; one that holds this well counts towards the space group
 NEARLY = 0.04  # Å; no operation that misses by more could count towards the space group
 
 
@@ -49,13 +50,30 @@ def _lattice_rotations(metric: Floats) -> tuple[Floats, Floats]:
 
 
 @compiled
-def find_operations(basis: Floats, positions: Floats, kinds: Ints, anchors: Ints) -> tuple[Floats, Floats, Ints, bool]:
+def _rarest(kinds: Ints) -> Ints:
+    """The atoms of the rarest kind among the first few hundred atoms'."""
+    rarest, fewest = 0, len(kinds) + 1
+    for i in range(min(len(kinds), 256)):
+        count = 0
+        for kind in kinds:
+            count += kind == kinds[i]
+        if count < fewest:
+            rarest, fewest = i, count
+    atoms, found = np.empty(fewest, np.int64), 0
+    for i in range(len(kinds)):
+        if kinds[i] == kinds[rarest]:
+            atoms[found], found = i, found + 1
+    return atoms
+
+
+@compiled
+def find_operations(basis: Floats, positions: Floats, kinds: Ints) -> tuple[Floats, Floats, Ints, bool]:
     """The operations x -> R x + t, in fractions of the reduced `basis`, that map atoms onto atoms of their kind.
 
-    `anchors` lists the atoms of one kind, ideally the rarest. Returns R (n, 3, 3) and t (n, 3) of the exact
-    operations, each atom's lowest-numbered equivalent (atoms,), and whether some other operation nearly holds.
+    Returns R (n, 3, 3) and t (n, 3) of the operations that clearly hold, each atom's lowest-numbered equivalent
+    (atoms,) by those that are exact, and whether some other operation nearly holds.
     """
-    count = len(positions)
+    count, anchors = len(positions), _rarest(kinds)
     reciprocal = inverse(basis)
     metric = np.zeros((3, 3))
     fractions = np.zeros((count, 3))
@@ -113,8 +131,8 @@ def find_operations(basis: Floats, positions: Floats, kinds: Ints, anchors: Ints
                 worst = max(worst, best)
                 if worst > NEARLY**2:
                     break
-            if worst < EXACT**2:
-                for n in range(count):
+            if worst < CLEARLY**2:
+                for n in range(count if worst < EXACT**2 else 0):
                     equivalent[n] = min(equivalent[n], image[n])
                 for k in range(9):
                     rotations[found, k // 3, k % 3] = rotation[k // 3, k % 3]

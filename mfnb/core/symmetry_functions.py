@@ -13,6 +13,7 @@ from mfnb.core.vector_math import cosine_cutoff, decay, f32
 
 _BATCH = 256  # neighbour pairs held at once, so that their terms stay in the first-level cache
 _LANES = 8
+_USUAL_ZETA = 70  # known when compiling, it takes half the products
 _NEGLIGIBLE = 17.0  # exp(-17) is below single precision
 
 
@@ -45,6 +46,19 @@ def symmetry_functions(starts: Ints, kinds: Ints, vectors: Floats, kind_count: i
     if features.shape[1] > radial_size:
         _angular(starts, kinds, vectors, kind_count, basis, features)
     return features
+
+
+@compiled
+def sums_by_type(features: Floats, types: Ints, weights: Floats, type_count: int, average: bool) -> Floats:
+    """(type_count, features) in single precision: weighted sums or averages of the rows of each type."""
+    totals, sums = np.zeros(type_count), np.zeros((type_count, features.shape[1]), f32)
+    for c in range(len(types)):
+        totals[types[c]] += weights[c]
+    for c in range(len(types)):
+        row, weight = sums[types[c]], weights[c] / (totals[types[c]] if average else 1.0)
+        for k in range(len(row)):
+            row[k] += weight * features[c, k]
+    return sums
 
 
 @compiled
@@ -154,7 +168,8 @@ def _add_pairs(pairs: Floats, held: int, basis: Basis, by_shift: Floats, by_angl
         values, along, across = by_angle[t], f32(np.cos(basis.angles[t]) / 2), f32(np.sin(basis.angles[t]) / 2)
         for p in range(size):
             base = f32(0.5) + along * cosines[p] + across * sines[p]
-            values[p] = _raise(base if base > floor else floor, zeta)
+            base = base if base > floor else floor
+            values[p] = _raise(base, _USUAL_ZETA) if zeta == _USUAL_ZETA else _raise(base, zeta)
     for s in range(0, shifts, 2):  # two by four at a time keeps the sums in registers
         for t in range(0, angles, 4):
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = f32(0)

@@ -64,6 +64,12 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item], label:
         pool.shutdown(cancel_futures=True)
 
 
+def each_in_blocks(function: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+    """`thread_map` for work so quick that handing out single items would cost more."""
+    parts = thread_map(lambda part: list(map(function, items[part])), blocks(len(items), 128), label)
+    return [result for part in parts for result in part]
+
+
 def blocks(count: int, size: int) -> list[slice]:
     """Cut `range(count)` into slices of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -2,22 +2,33 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mfnb.core import faults
+from mfnb.core.arrays import Floats, Ints
 from mfnb.core.contacts import bond_frames
 from mfnb.core.neighbours import neighbour_list
-from mfnb.core.threads import thread_map
+from mfnb.core.threads import each_in_blocks
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import BOND_REACH, CONTACT_RADII, COVALENT_RADII, SYMBOLS, formula
 from mfnb.crystals.landscape import Landscape
 from mfnb.crystals.packing import find_duplicates
 
 STRETCH = 0.05  # Å; a bond this far from its usual length in the landscape is distorted
-_CLASH, _HYDROGEN_CLASH = 0.68, 0.5  # of the contact distance
+_RADII = np.array([COVALENT_RADII, CONTACT_RADII])
 
-Bonds = dict[tuple[int, int], tuple[float, float, str]]  # by the classes of both atoms: shortest, longest, name
+
+class _Survey(NamedTuple):
+    """A crystal's own faults, its kinds of molecule, and its bonds as `faults.bond_kinds` gives them."""
+
+    faults: list[tuple[str, str]]
+    species: frozenset[int]
+    labels: Ints
+    ends: Ints
+    lengths: Floats
 
 
 def find_problems(landscape: Landscape) -> pd.DataFrame:
@@ -27,20 +38,17 @@ def find_problems(landscape: Landscape) -> pd.DataFrame:
     """
     rows = []
     if landscape.crystals:
-        surveys = thread_map(_survey, landscape.crystals, "Checking structures")
-        usual, count = Counter(species for _, species, _ in surveys).most_common(1)[0]
+        surveys = each_in_blocks(_survey, landscape.crystals, "Checking structures")
+        usual, count = Counter(survey.species for survey in surveys).most_common(1)[0]
         is_one_compound = bool(usual) and count > len(surveys) / 2
-        typical = [bonds for _, species, bonds in surveys if species == usual][:500]
-        lengths = {key: np.median([bonds[key][:2] for bonds in typical]) for key in typical[0]} if usual else {}
-        for name, crystal, (faults, species, bonds) in zip(landscape.ids, landscape.crystals, surveys, strict=True):
-            rows += [(name, *fault) for fault in faults]
-            if is_one_compound and species != usual:
+        if is_one_compound:
+            labels, lengths = _usual_bonds([survey for survey in surveys if survey.species == usual][:500])
+        for name, crystal, survey in zip(landscape.ids.tolist(), landscape.crystals, surveys, strict=True):
+            rows += [(name, *fault) for fault in survey.faults]
+            if is_one_compound and survey.species != usual:
                 rows.append((name, "different molecule", f"Its bonding differs from the rest: {_contents(crystal)}."))
-            elif is_one_compound and bonds:
-                gap, length, key = max((abs(x - lengths[key]), x, key) for key in bonds for x in bonds[key][:2])
-                if gap > STRETCH:
-                    detail = f"A {bonds[key][2]} bond is {length:.2f} Å long, and usually {lengths[key]:.2f} Å."
-                    rows.append((name, "distorted molecule", detail))
+            elif is_one_compound:
+                rows += [(name, *fault) for fault in _distortion(crystal, survey, labels, lengths)]
         for name, other, gap in find_duplicates(landscape).itertuples(index=False):
             rows.append((name, "duplicate", f"Its distances are those of {other} to within {gap:.3f} Å."))
     return pd.DataFrame(rows, columns=["id", "problem", "detail"])
@@ -51,46 +59,45 @@ def _contents(crystal: Crystal) -> str:
     return " + ".join(f"{count} {name}" for name, count in molecules.most_common(4)) or "an endless network"
 
 
-def _survey(crystal: Crystal) -> tuple[list[tuple[str, str]], frozenset[int], Bonds]:
-    """The crystal's own faults, its kinds of molecule, and its bond lengths."""
-    bonding, numbers = crystal.bonding, crystal.numbers
-    lengths = np.linalg.norm(bonding.vectors, axis=1)
-    faults = [*_missing_hydrogens(crystal, lengths), *_clashes(crystal)]
-    if not bonding.is_molecular:
-        return faults, frozenset(), {}
-    source, classes, bonds = np.repeat(np.arange(len(crystal)), np.diff(bonding.starts)), crystal.atom_classes, Bonds()
-    own = (crystal.symmetry.equivalent[source] == source) & (classes[source] <= classes[bonding.atoms])
-    for i, j, length in zip(source[own], bonding.atoms[own], lengths[own].tolist(), strict=True):
-        key = int(classes[i]), int(classes[j])
-        shortest, longest, name = bonds.get(key) or (length, length, f"{SYMBOLS[numbers[i]]}–{SYMBOLS[numbers[j]]}")
-        bonds[key] = min(shortest, length), max(longest, length), name
-    return faults, frozenset(crystal.species().tolist()), bonds
+def _survey(crystal: Crystal) -> _Survey:
+    bonding = crystal.bonding
+    species = frozenset(crystal.species().tolist() if bonding.is_molecular else ())
+    bonds = faults.bond_kinds(*bonding[:3], crystal.atom_classes, crystal.symmetry.equivalent)
+    return _Survey([*_missing_hydrogens(crystal), *_clashes(crystal)], species, *bonds)
 
 
-def _missing_hydrogens(crystal: Crystal, lengths: np.ndarray) -> Iterator[tuple[str, str]]:
-    """Carbon whose bonds all lean one way, and oxygen that is alone or hangs by a long bond from carbon."""
-    bonding, numbers = crystal.bonding, crystal.numbers
-    degree, lean = np.diff(bonding.starts), np.linalg.norm(bond_frames(bonding.starts, bonding.vectors)[0], axis=1)
-    first_length = np.append(lengths, 0)[bonding.starts[:-1]]
-    first_partner = np.append(numbers[bonding.atoms], 0)[bonding.starts[:-1]]
-    carbon = (numbers == 6) & (degree < 4) & (lean > 0.8) & ~((degree == 1) & (first_length < 1.25))
-    hanging = (degree == 1) & (first_partner == 6) & (first_length > 1.38)
-    oxygen = (numbers == 8) & (hanging | ((degree == 0) & bonding.is_molecular))
-    if (bare := carbon | oxygen).any():
-        yield "missing hydrogens", f"These atoms lack a bond: {formula(numbers[bare])}."
+def _usual_bonds(surveys: list[_Survey]) -> tuple[Ints, Floats]:
+    """The rising labels of the bonds, and the median length of each."""
+    labels, lengths = (np.concatenate([getattr(survey, part) for survey in surveys]) for part in ("labels", "lengths"))
+    medians = pd.Series(lengths).groupby(labels).median()
+    return medians.index.to_numpy(), medians.to_numpy()
+
+
+def _distortion(crystal: Crystal, survey: _Survey, labels: Ints, lengths: Floats) -> Iterator[tuple[str, str]]:
+    usual = lengths.take(labels.searchsorted(survey.labels), mode="clip")
+    worst = (gaps := np.abs(survey.lengths - usual)).argmax()
+    if gaps[worst] > STRETCH:
+        bond = "–".join(
+            SYMBOLS[number] for number in sorted(crystal.numbers[survey.ends[worst]], key=lambda z: (z == 1, z))
+        )
+        yield (
+            "distorted molecule",
+            f"A {bond} bond is {survey.lengths[worst]:.2f} Å long, and usually {usual[worst]:.2f} Å.",
+        )
+
+
+def _missing_hydrogens(crystal: Crystal) -> Iterator[tuple[str, str]]:
+    bonding = crystal.bonding
+    axes = bond_frames(bonding.starts, bonding.vectors)[0]
+    if (bare := faults.bare_atoms(*bonding[:3], crystal.numbers, axes, bonding.is_molecular)).any():
+        yield "missing hydrogens", f"These atoms lack a bond: {formula(crystal.numbers[bare])}."
 
 
 def _clashes(crystal: Crystal) -> Iterator[tuple[str, str]]:
     """The worst of the bonds that are far too short and the contacts between molecules that are far too close."""
-    centres, numbers, molecule = crystal.sites()[0], crystal.numbers, crystal.bonding.molecule
-    starts, atoms, vectors = neighbour_list(crystal.cell, crystal.positions, centres, 2.3)
-    source, distances = np.repeat(centres, np.diff(starts)), np.linalg.norm(vectors, axis=1)
-    own, other = numbers[source], numbers[atoms]
-    elsewhere = np.abs(crystal.positions[atoms] - crystal.positions[source] - vectors).sum(axis=1) > 0.1
-    apart = ((molecule[source] != molecule[atoms]) | elsewhere) & crystal.bonding.is_molecular
-    share = np.where((own == 1) != (other == 1), _HYDROGEN_CLASH, _CLASH) * (CONTACT_RADII[own] + CONTACT_RADII[other])
-    ionic = (BOND_REACH[own] < 0) | (BOND_REACH[other] < 0)
-    closeness = distances / np.where(apart & ~ionic, share, 0.68 * (COVALENT_RADII[own] + COVALENT_RADII[other]))
-    if closeness.min(initial=1) < 1:
-        worst = closeness.argmin()
-        yield "clash", f"{SYMBOLS[own[worst]]} and {SYMBOLS[other[worst]]} are only {distances[worst]:.2f} Å apart."
+    centres, numbers, bonding = crystal.sites()[0], crystal.numbers, crystal.bonding
+    neighbours = neighbour_list(crystal.cell, crystal.positions, centres, 2.3)
+    owner = np.where((BOND_REACH[numbers] >= 0) & bonding.is_molecular, bonding.molecule, -1)
+    i, j, distance = faults.worst_clash(neighbours, centres, crystal.positions, numbers, owner, _RADII)
+    if i >= 0:
+        yield "clash", f"{SYMBOLS[numbers[i]]} and {SYMBOLS[numbers[j]]} are only {distance:.2f} Å apart."

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mfnb import limits
 from mfnb.core import graphs
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.neighbours import inverse, reduced_cell
-from mfnb.core.operations import find_operations
+from mfnb.core.neighbours import all_below, reduced_cell
 from mfnb.crystals import elements
 from mfnb.crystals.cells import volume
+from mfnb.crystals.symmetry import Symmetry, find_symmetry, space_group_number
 from mfnb.errors import InputError
 
 if TYPE_CHECKING:
     from ase import Atoms
 
 OVERLAP = 0.45  # Å; no two real atoms are this close
-SYMMETRY_TOLERANCE = 0.01  # Å; spglib's symprec
 CLASS_DEPTH = 16  # bonds
+_KNOWN_NUMBERS = frozenset(range(1, len(elements.SYMBOLS)))
 _DENSITY = 1.66053907  # g/cm³ in u/Å³
 
 
@@ -37,16 +36,6 @@ class Bonding(NamedTuple):
     vectors: Floats
     molecule: Ints
     is_molecular: bool
-
-
-class Symmetry(NamedTuple):
-    """Exact operations in fractions of the reduced `basis`; see `find_operations`."""
-
-    basis: Floats
-    rotations: Floats
-    translations: Floats
-    equivalent: Ints
-    doubtful: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,12 +123,8 @@ class Crystal:
 
     @cached_property
     def symmetry(self) -> Symmetry:
-        """The operations that hold to rounding error."""
-        basis = reduced_cell(self.cell)
-        kinds = self.colours(2)[-1]
-        tally = Counter(kinds.tolist())
-        anchors = (kinds == min(tally, key=tally.__getitem__)).nonzero()[0]
-        return Symmetry(basis, *find_operations(basis, self.positions, kinds, anchors))
+        """The operations, and the atoms that are equivalent to rounding error."""
+        return find_symmetry(self.cell, self.positions, self.colours(2)[-1])
 
     def sites(self) -> tuple[Ints, Ints]:
         """One atom of each symmetry-equivalent set, and the size of each set."""
@@ -150,17 +135,7 @@ class Crystal:
     @property
     def space_group(self) -> int:
         """spglib's space-group number."""
-        import spglib
-
-        basis, rotations, translations, _, doubtful = self.symmetry
-        found: Any = None
-        with suppress(spglib.SpglibError):
-            if not doubtful and (rotations.trace(axis1=1, axis2=2) == 3).sum() == 1:
-                # The cell is primitive and its operations are beyond doubt, so spglib need only name them.
-                found = spglib.get_spacegroup_type_from_symmetry(rotations, translations, basis, SYMMETRY_TOLERANCE)
-            structure: Any = (basis, self.positions @ inverse(basis), self.numbers)
-            found = found or spglib.get_symmetry_dataset(structure, SYMMETRY_TOLERANCE)
-        return int(found.number) if found else 1
+        return space_group_number(self.symmetry, self.positions, self.numbers)
 
 
 def checked_arrays(cell: Floats, positions: Floats, numbers: Ints) -> tuple[Floats, Floats, Ints]:
@@ -170,11 +145,11 @@ def checked_arrays(cell: Floats, positions: Floats, numbers: Ints) -> tuple[Floa
     if not len(numbers):
         raise InputError("The structure has no atoms. Check that the file is complete.")
     limits.refuse_above(limits.ATOMS_PER_CELL, len(numbers), "atoms in the cell", "Use the primitive cell.")
-    if not (np.abs(positions).max() < 1e6 and np.abs(cell).max() < 1e5):
+    if not (all_below(positions, 1e6) and all_below(cell, 1e5)):
         raise InputError("A coordinate or cell vector is missing or absurdly large. Correct it.")
-    if numbers.min() < 1 or numbers.max() >= len(elements.SYMBOLS):
+    if not _KNOWN_NUMBERS.issuperset(numbers.tolist()):
         raise InputError("An atom is a dummy or of no known element. Remove it.")
-    if volume(cell) < 2 * len(numbers) or (reduced_cell(cell) ** 2).sum(axis=1).min() < 1:
+    if volume(cell) < 2 * len(numbers) or min(math.hypot(*edge) for edge in reduced_cell(cell).tolist()) < 1:
         raise InputError("The cell is missing, flat or too small for its atoms. Give a periodic cell in Å.")
     return cell, positions, numbers
 

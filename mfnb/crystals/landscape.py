@@ -15,7 +15,7 @@ import pandas as pd
 from mfnb import limits
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.progress import track
-from mfnb.core.threads import blocks, thread_map
+from mfnb.core.threads import each_in_blocks
 from mfnb.crystals import elements
 from mfnb.crystals.crystal import Crystal
 from mfnb.errors import InputError
@@ -223,7 +223,7 @@ def fingerprint(crystals: Iterable[Crystal]) -> str:
 
 
 def _computed_columns(crystals: Sequence[Crystal]) -> pd.DataFrame:
-    thread_map(lambda part: [c.symmetry for c in crystals[part]], blocks(len(crystals), 256), "Finding symmetry")
+    each_in_blocks(lambda crystal: crystal.symmetry, crystals, "Finding symmetry")
     groups = [crystal.space_group for crystal in track(crystals, "Naming space groups", len(crystals))]
     counts = [np.bincount(crystal.numbers, minlength=len(elements.SYMBOLS)) for crystal in crystals]
     z = _formula_units(counts, [crystal.z for crystal in crystals])

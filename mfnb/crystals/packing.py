@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mfnb.core.arrays import Floats
-from mfnb.core.neighbours import neighbour_list
-from mfnb.core.threads import thread_map
+from mfnb.core.neighbours import neighbour_list, padded_squares
+from mfnb.core.threads import each_in_blocks
 from mfnb.crystals.cells import volume
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.landscape import Landscape
@@ -22,18 +22,16 @@ def packing_fingerprint(crystal: Crystal, by_element: bool = False) -> Floats:
     """
     centres, sizes = crystal.sites()
     labels = (crystal.numbers if by_element else crystal.atom_classes)[centres]
-    groups = np.unique(labels)[: None if by_element else _MOST_CLASSES]
-    members = labels == groups[:, None]
-    used = members.any(axis=0)
+    groups = np.array(sorted(set(labels.tolist()))[: None if by_element else _MOST_CLASSES], labels.dtype)
+    used = labels <= groups[-1]
     cutoff = 1.15 * (NEIGHBOURS * volume(crystal.cell) / len(crystal) / 4.19) ** (1 / 3)
     while True:
         starts, _, vectors = neighbour_list(crystal.cell, crystal.positions, centres[used], cutoff)
-        if np.diff(starts).min() >= NEIGHBOURS:
+        if (starts[1:] - starts[:-1]).min() >= NEIGHBOURS:
             break
         cutoff *= 1.2
-    squares = np.einsum("ij,ij->i", vectors, vectors)
-    nearest = np.sqrt([np.sort(own)[:NEIGHBOURS] for own in np.split(squares, starts[1:-1])])
-    shares = (members * sizes)[:, used]
+    nearest = np.sqrt(np.sort(padded_squares(starts, vectors))[:, :NEIGHBOURS])
+    shares = (labels[used] == groups[:, None]) * sizes[used]
     return np.asarray(shares / shares.sum(axis=1, keepdims=True) @ nearest)
 
 
@@ -47,9 +45,11 @@ def find_duplicates(landscape: Landscape, tolerance: float = DUPLICATE_TOLERANCE
     from scipy.spatial import KDTree
 
     landscape.require_structures()
-    prints = thread_map(lambda c: packing_fingerprint(c).astype(np.float32), landscape.crystals, "Comparing packings")
+    prints = each_in_blocks(
+        lambda c: packing_fingerprint(c).astype(np.float32), landscape.crystals, "Comparing packings"
+    )
     # Means over stretches of a fingerprint differ by no more than it does, so the tree misses no pair.
-    coarse = np.array([own.mean(axis=0).reshape(10, -1).mean(axis=1) for own in prints])
+    coarse = np.array([own.reshape(len(own), 10, -1).sum(axis=(0, 2)) * (10 / own.size) for own in prints])
     tree, is_repeat, found = KDTree(coarse), np.zeros(len(prints), bool), []
     for row in np.flatnonzero(tree.query_ball_point(coarse, tolerance, p=np.inf, return_length=True) > 1):
         for other in [] if is_repeat[row] else tree.query_ball_point(coarse[row], tolerance, p=np.inf):

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mfnb.core.arrays import Ints
+from mfnb.core.graphs import deepest_matches
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.landscape import Landscape
 
@@ -26,11 +28,12 @@ class AtomTypes:
 
     def of(self, crystal: Crystal) -> Ints:
         """(atoms,) each atom's type: that of its deepest known colour."""
-        colours = crystal.colours(_DEPTH)
-        _, first, places = np.unique(colours[-1], return_index=True, return_inverse=True)
-        lookup = self.by_colour
-        types = [next(lookup[c] for c in path if c in lookup) for path in colours[::-1, first].T.tolist()]
-        return np.array(types)[places]
+        return deepest_matches(crystal.colours(_DEPTH), *self._table)
+
+    @cached_property
+    def _table(self) -> tuple[Ints, Ints]:
+        colours, types = zip(*self.by_colour.items(), strict=True)
+        return np.array(colours, np.uint64), np.array(types)  # type: ignore[return-value]
 
 
 def sample_rows(count: int, most: int) -> Ints:

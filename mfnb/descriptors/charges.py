@@ -3,6 +3,7 @@
 import numpy as np
 
 from mfnb.core.arrays import Floats
+from mfnb.core.electrostatics import bond_charges
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import COVALENT_RADII
 
@@ -22,19 +23,13 @@ ELECTRONEGATIVITY = _table(
 # Typical of atoms in molecules, in Å³. They only shape the prior.
 POLARISABILITY = _table(2.5, {1: 0.4, 3: 0.1, 6: 1.3, 7: 1.07, 8: 0.84, 9: 0.45, 11: 0.2, 19: 0.8, 35: 3.5, 53: 5.5})
 
-_TRANSFER = 0.32  # electrons per single bond and unit of electronegativity
 _HALOGENS = (9, 17, 35, 53)
 
 
-def rough_charges(crystal: Crystal, bond_lengths: Floats) -> Floats:
-    """(atoms,) in electrons: charge moved along each bond, more along short ones, plus the net charge of ions."""
-    numbers, bonding = crystal.numbers, crystal.bonding
-    source = np.repeat(np.arange(len(crystal)), np.diff(bonding.starts))
-    own, other = numbers[source], numbers[bonding.atoms]
-    order = np.clip(np.exp((COVALENT_RADII[own] + COVALENT_RADII[other] - bond_lengths) / 0.35), 1, 3)
-    order[(own == 1) | (other == 1)] = 1
-    moved = _TRANSFER * order * (ELECTRONEGATIVITY[other] - ELECTRONEGATIVITY[own])
-    return np.bincount(source, moved, len(crystal)) + ionic_charges(crystal)
+def rough_charges(crystal: Crystal) -> Floats:
+    """(atoms,) in electrons: charge moved along each bond, plus the net charge of ions."""
+    moved = bond_charges(*crystal.bonding[:3], crystal.numbers, COVALENT_RADII, ELECTRONEGATIVITY)
+    return moved + ionic_charges(crystal)
 
 
 def ionic_charges(crystal: Crystal) -> Floats:
@@ -44,10 +39,11 @@ def ionic_charges(crystal: Crystal) -> Floats:
     oxygens and no ammonium group, else a cation. If that leaves the cell charged, nothing is taken for an ion.
     """
     numbers, bonding = crystal.numbers, crystal.bonding
-    molecule, degree = bonding.molecule, np.diff(bonding.starts)
+    molecule = bonding.molecule
     is_ion = np.bincount(molecule, numbers) % 2 == 1
     if not bonding.is_molecular or not is_ion.any():
         return np.zeros(len(crystal))
+    degree = np.diff(bonding.starts)
     source = np.repeat(np.arange(len(crystal)), degree)
     oxo = ((numbers == 8) & (degree == 1))[bonding.atoms]
     acidic = np.bincount(source, oxo, len(crystal)) >= 2

@@ -6,13 +6,13 @@ Every block but "packing" is a sum over the atoms of the cell divided by their n
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import eigh
 
 from mfnb.core import contacts
 from mfnb.core.arrays import Floats, Ints
+from mfnb.core.electrostatics import field_energies
 from mfnb.core.kernels import squared_distances
 from mfnb.core.neighbours import neighbour_list
-from mfnb.core.symmetry_functions import Basis, symmetry_functions
+from mfnb.core.symmetry_functions import Basis, sums_by_type, symmetry_functions
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import CONTACT_RADII
 from mfnb.crystals.landscape import Landscape
@@ -78,7 +78,7 @@ class _Describer:
         self.types, self.elements = types, np.unique(types.elements)
         self.kind_count = min(len(self.elements), MOST_KINDS)
         # Types of one element share half of their prior.
-        values, vectors = eigh(np.eye(len(types)) + (types.elements[:, None] == types.elements))
+        values, vectors = np.linalg.eigh(np.eye(len(types)) + (types.elements[:, None] == types.elements))
         self.kinship = vectors * np.sqrt(values) @ vectors.T
         shells, shell_types = zip(*map(self._sample_shells, sample), strict=True)
         self.environments = _Environments(np.concatenate(shells), np.concatenate(shell_types), len(types))
@@ -124,50 +124,23 @@ class _Describer:
             bonding.molecule if bonding.is_molecular else np.full(len(crystal), -1),
             types,
             CONTACT_RADII[crystal.numbers],
-            rough_charges(crystal, np.sqrt(np.einsum("ij,ij->i", bonding.vectors, bonding.vectors))),
+            rough_charges(crystal),
             *contacts.bond_frames(bonding.starts, bonding.vectors),
         )
         neighbours = neighbour_list(crystal.cell, crystal.positions, centres, contacts.CUTOFF)
         histograms, directional, *fields = contacts.contact_sums(sites, centres, weights, neighbours, len(self.types))
+        energies = field_energies(sites, centres, weights, POLARISABILITY[crystal.numbers[centres]], *fields)
         close, shells, packing = self._functions(crystal, neighbours, _CLOSE, _SHELL, _PACKING)
-        by_type = (types[centres] == np.arange(len(self.types))[:, None]) * weights
+        own, count = types[centres], len(self.types)
         return {
             "histograms": histograms,
             "directional": directional,
-            "contacts": by_type @ close,
-            "shells": by_type @ shells,
-            "packing": by_type @ packing / np.maximum(by_type.sum(axis=1, keepdims=True), 1e-12),
-            "atoms": np.column_stack([types[centres], weights, shells]).astype(np.float32),
-            **_electrostatics(sites, centres, POLARISABILITY[crystal.numbers[centres]], by_type, *fields),
+            "contacts": sums_by_type(close, own, weights, count, False),
+            "shells": sums_by_type(shells, own, weights, count, False),
+            "packing": sums_by_type(packing, own, weights, count, True),
+            "atoms": np.concatenate([own[:, None], weights[:, None], shells], axis=1, dtype=np.float32),
+            **dict(zip(("coulomb", "multipoles", "induction"), energies, strict=True)),
         }
-
-
-def _electrostatics(
-    sites: contacts.Sites, centres: Ints, polarisability: Floats, by_type: Floats, unit_fields: Floats, fields: Floats
-) -> Arrays:
-    """Coulomb and induction energies of the rough charges, and how both change if charge moves between types."""
-    weights, share = by_type.sum(axis=0), by_type.sum(axis=1)
-    neutral = np.eye(len(share)) - share[:, None]  # column t: a unit charge on type t, taken from all atoms
-    moved = neutral.T @ unit_fields
-    field, potential, moved_fields = fields[:, :3], fields[:, 3], moved[..., :3]
-    strength = np.einsum("ij,ij->i", field, field)
-    along_bonds = np.einsum("ij,ijk,ik->i", field, sites.tensors[centres], field)
-    polarised = moved_fields * (weights * polarisability)[:, None, None]
-    return {
-        "coulomb": np.array([weights @ (potential * sites.charges[centres])]),
-        "multipoles": np.r_[
-            neutral.T @ by_type @ potential,
-            0.5 * by_type @ np.einsum("ij,ij->i", field, sites.axes[centres]),
-            0.2 * (neutral.T @ by_type @ moved[..., 3]).ravel(),
-        ],
-        "induction": np.r_[
-            weights @ (polarisability * strength),
-            by_type @ (polarisability * strength),
-            0.5 * by_type @ (polarisability * along_bonds),
-            0.4 * np.einsum("itk,ik->t", polarised, field),
-            0.05 * np.einsum("isk,itk->st", polarised, moved_fields).ravel(),
-        ],
-    }
 
 
 class _Environments:
@@ -182,7 +155,7 @@ class _Environments:
             ordered = group[np.argsort(group.sum(axis=1))]
             mean = group.mean(axis=0)
             landmarks = (ordered[sample_rows(len(group), _LANDMARKS // len(groups))] - mean) / self.length
-            values, vectors = eigh(np.exp(-0.5 * squared_distances(landmarks, landmarks)))
+            values, vectors = np.linalg.eigh(np.exp(-0.5 * squared_distances(landmarks, landmarks)))
             self.maps[t] = mean, landmarks, vectors / np.sqrt(values + 1e-5)
 
     def __call__(self, crystals: list[Floats]) -> Floats:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from mfnb.core.arrays import Floats
+from mfnb.core.jit import compiled
 from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks, serial_blas, thread_map
 from mfnb.crystals.crystal import Crystal
@@ -18,6 +18,16 @@ _CHUNK = 32
 _FAINT = 1e-6  # components with less than this share of the first one's variance are raised no further
 
 
+@compiled
+def _centred(features: Floats, mean: Floats) -> Floats:
+    centred = np.empty(features.shape, np.float32)
+    for i in range(len(features)):
+        for k in range(len(mean)):
+            gap = features[i, k] - mean[k]
+            centred[i, k] = gap if abs(gap) >= 1e-6 * abs(mean[k]) + 1e-12 else 0.0  # rounding error is no signal
+    return centred
+
+
 @dataclass(frozen=True)
 class Projection:
     """Subtracts `mean` (d,), then projects on `axes` (d, components) unless that is None."""
@@ -26,8 +36,7 @@ class Projection:
     axes: Floats | None
 
     def __call__(self, features: Floats) -> Floats:
-        centred = (features - self.mean).astype(np.float32)
-        centred[np.abs(centred) < 1e-6 * np.abs(self.mean) + 1e-12] = 0  # rounding error is no signal
+        centred = _centred(features, self.mean)
         return centred if self.axes is None else centred @ self.axes
 
 
@@ -41,7 +50,7 @@ def principal_axes(centred: Floats, most: int, share: float = 1.0) -> Floats:
     """(d, k) the leading axes of centred rows: at most `most`, and no more than hold `share` of the variance."""
     wide = centred.shape[1] > len(centred)
     product = centred @ centred.T if wide else centred.T @ centred
-    variances, vectors = eigh(product, driver="evd", check_finite=False)
+    variances, vectors = np.linalg.eigh(product)  # unlike SciPy's, it lets other threads run
     variances, vectors = variances[::-1], vectors[:, ::-1]
     real = np.count_nonzero(variances > np.finfo(centred.dtype).eps * variances[0])
     enough = np.searchsorted(np.cumsum(variances[:real]), share * variances[:real].sum()) + 1

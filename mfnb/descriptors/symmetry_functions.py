@@ -11,7 +11,7 @@ import numpy as np
 
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.neighbours import neighbour_list
-from mfnb.core.symmetry_functions import Basis, symmetry_functions
+from mfnb.core.symmetry_functions import Basis, sums_by_type, symmetry_functions
 from mfnb.core.threads import blocks, thread_map
 from mfnb.crystals.crystal import Crystal, checked_arrays
 from mfnb.crystals.elements import atomic_number
@@ -114,9 +114,10 @@ class SymmetryFunctions:
         elements, rows = np.unique(types.elements), []
         for crystal in crystals:
             centres, sizes = crystal.sites()
-            shares = (types.of(crystal)[centres] == np.arange(len(types))[:, None]) * sizes
-            shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
-            rows.append((shares @ self.at(crystal, centres, elements)).ravel())
+            features = self.at(crystal, centres, elements)
+            rows.append(
+                sums_by_type(features, types.of(crystal)[centres], sizes / len(crystal), len(types), True).ravel()
+            )
         return np.array(rows, np.float32)
 
     def per_molecule(self, landscape: Landscape) -> Floats | None:

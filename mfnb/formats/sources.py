@@ -1,13 +1,14 @@
 """Find the files behind a path: one file, a folder or an archive."""
 
 import gzip
+import os
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -26,7 +27,7 @@ class Source:
     fetch: Callable[[], bytes]
     path: Path | None = None
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         """The ending, in lower case."""
         return self.name.suffix.lower()
@@ -54,26 +55,33 @@ class Source:
             yield path
 
 
-def file_source(path: Path, name: str | None = None) -> Source:
+def file_source(path: Path) -> Source:
     """One file on disk, unpacked if it is gzipped."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. Check the path.")
-    relative = PurePosixPath(name or path.name)
-    if path.suffix.lower() == ".gz":
-        return Source(str(path), relative.with_suffix(""), partial(_gunzip, path))
-    return Source(str(path), relative, partial(_read, path), path)
+    return _disk_source(path, path.name)
 
 
-def find_sources(path: Path, name: str | None = None) -> Iterator[Source]:
-    """The file itself, or every visible file in a folder or zip, in order of name."""
-    if path.is_dir():
-        for inner in sorted(path.rglob("*")):
-            if inner.is_file() and not _hidden(inner.relative_to(path).parts):
-                yield from find_sources(inner, inner.relative_to(path).as_posix())
-    elif path.suffix.lower() == ".zip" and path.is_file():
-        yield from _members(path)
-    else:
-        yield file_source(path, name)
+def _disk_source(path: Path, name: str) -> Source:
+    if name.lower().endswith(".gz"):
+        return Source(str(path), PurePosixPath(name[:-3]), partial(_gunzip, path))
+    return Source(str(path), PurePosixPath(name), partial(_read, path), path)
+
+
+def find_sources(path: Path, prefix: str = "") -> Iterator[Source]:
+    """The file itself, or every visible file in a folder or zip, in order of name. Names start with `prefix`."""
+    if not path.is_dir():
+        yield from _members(path) if path.suffix.lower() == ".zip" and path.is_file() else [file_source(path)]
+        return
+    for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+        if _hidden((entry.name,)):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from find_sources(path / entry.name, f"{prefix}{entry.name}/")
+        elif entry.is_file() and entry.name.lower().endswith(".zip"):
+            yield from _members(path / entry.name)
+        elif entry.is_file():
+            yield _disk_source(path / entry.name, prefix + entry.name)
 
 
 def open_zip(file: Path | BinaryIO, place: str) -> zipfile.ZipFile:

@@ -5,11 +5,12 @@ from ase.build import bulk
 
 import mfnb
 from mfnb.core import contacts
+from mfnb.core.electrostatics import field_energies
 from mfnb.core.neighbours import neighbour_list
 from mfnb.crystals.crystal import Crystal
 from mfnb.descriptors import choices
 from mfnb.descriptors.atom_types import find_types
-from mfnb.descriptors.charges import ionic_charges
+from mfnb.descriptors.charges import ionic_charges, rough_charges
 from mfnb.descriptors.chemistry import chemistry_features
 from tests.samples import disguised, packed
 
@@ -40,6 +41,38 @@ def test_the_coulomb_sum_gives_the_madelung_constant():
     neighbours = neighbour_list(atoms.cell.array, atoms.positions, np.arange(2), contacts.CUTOFF)
     fields = contacts.contact_sums(sites, np.arange(2), np.ones(2), neighbours, 2)[3]
     assert fields[0] * 2.82 == pytest.approx([0, 0, 0, -1.74756], abs=0.005)
+
+
+def test_field_features_are_the_derivatives_of_the_energies_as_charge_moves():
+    crystal = Crystal.from_atoms(packed("CH3OH", "H2O"))
+    atoms, (_, types) = np.arange(len(crystal)), np.unique(crystal.numbers, return_inverse=True)
+    weights, frames = np.full(len(atoms), 1 / len(atoms)), contacts.bond_frames(*crystal.bonding[:3:2])
+    neighbours = neighbour_list(crystal.cell, crystal.positions, atoms, contacts.CUTOFF)
+
+    def features(charges):
+        sites = contacts.Sites(
+            crystal.positions, crystal.bonding.molecule, types, np.ones(len(atoms)), charges, *frames
+        )
+        fields = contacts.contact_sums(sites, atoms, weights, neighbours, 3)[2:]
+        return field_energies(sites, atoms, weights, 1.0 + types, *fields)
+
+    charges = rough_charges(crystal)
+    assert charges.sum() == pytest.approx(0, abs=1e-12)
+    _, multipoles, induction = features(charges)
+    for t in range(3):
+        moved = (types == t) - np.mean(types == t)
+        more, less, alone = features(charges + moved), features(charges - moved), features(moved)
+        assert multipoles[t] == pytest.approx((more[0][0] - less[0][0]) / 4)
+        assert multipoles[6 + 4 * t] == pytest.approx(0.2 * alone[0][0])
+        assert induction[7 + t] == pytest.approx(0.4 * (more[2][0] - less[2][0]) / 4)
+        assert induction[10 + 4 * t] == pytest.approx(0.05 * alone[2][0])
+
+
+def test_a_fit_is_the_sum_of_its_parts(oxalic):
+    study = mfnb.Study.create(None, oxalic, [mfnb.Property("energy", levels={"ff": 1})])
+    study.record("energy", "ff", oxalic.table["ff"][::2])
+    level = study.predict("energy").posterior
+    assert np.ptp((level.mean - level.parts().sum(axis=1))[1::2]) < 1e-6
 
 
 def test_types_tell_hydroxyl_from_carbonyl_oxygen_and_respect_their_cap():

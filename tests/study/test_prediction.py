@@ -98,6 +98,28 @@ def test_one_wrong_value_is_flagged_and_does_not_wreck_the_fit(mistake):
     assert after.score(truth)["mae"] < 1.2 * before.score(truth)["mae"]
 
 
+@pytest.mark.parametrize(("place", "mistake"), [(0, -25), (5, 25), (17, 25), (39, -25)])
+def test_a_wrong_value_cannot_hide_behind_the_hyperparameters(place, mistake):
+    study = mfnb.example_study("oxalic-acid")
+    values = study.landscape.table["pbe"][study.design("energy", {"pbe": 40})["id"]]
+    study.record("energy", "pbe", values)
+    assert study.predict("energy").outliers.empty
+    study.record("energy", "pbe", values.iloc[[place]] + mistake)
+    assert list(study.predict("energy").outliers.index) == [values.index[place]]
+
+
+def test_an_absurd_value_in_the_given_level_does_not_spoil_its_parts(oxalic):
+    errors = []
+    for mistake in (0, -5000):
+        study = mfnb.Study.create(None, oxalic, [mfnb.Property("energy", levels={"ff": 0, "pbe": 1})])
+        study.record("energy", "ff", oxalic.table["ff"] + mistake * (oxalic.ids == "ox-101"))
+        study.record("energy", "pbe", oxalic.table["pbe"][1::5])
+        prediction = study.predict("energy")
+        assert prediction.posterior.kernel.terms[-1].name == "parts"
+        errors.append(prediction.score(oxalic.table["pbe"].drop("ox-101"))["mae"])
+    assert errors[1] < 1.1 * errors[0]
+
+
 def test_a_value_with_an_error_bar_is_weighed_against_the_model():
     study, truth = trained(), pool().table["pbe"]
     other = study.predict("energy").table.query("not computed").index[0]
