@@ -22,7 +22,8 @@ from mfnb import widgets
 
 SIZES = {"oxalic-acid": (200, 2000, 30_000), "porous": (200, 2000, 30_000)}
 VALUES = {200: 60, 2000: 300, 30_000: 1000}
-PEAK = "import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)"
+# In GB. Unlike ru_maxrss, VmHWM does not start at the parent's peak.
+PEAK = "print(int(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0]) * 1024 / 1e9)"
 LARGE_POOL = """
 import time, numpy as np, pandas as pd, mfnb
 x = pd.DataFrame(np.random.default_rng(0).normal(size=(300_000, 28))).rename(columns=str)

@@ -130,7 +130,8 @@ class Objective:
             if term.shape != "linear":
                 scaled = self.features[t] / lengths if term.per_feature else lengths
                 squares[t] = squared_distances(scaled, scaled) if term.per_feature else self.squares[t] / lengths**2
-                self.matrices[t] = term.profile(squares[t])
+                self.matrices[t] = squares[t]
+                term.profile(self.matrices[t])
         correlation = np.tensordot(kernel.weights, self.matrices, 1) + training.extra
         correlation.flat[:: len(correlation) + 1] += kernel.noises(training.rows) + 1e-11 * np.diag(correlation)
         fit = regress(correlation, training.trend, training.values, self.space.prior(logs, training.trend))

@@ -40,16 +40,21 @@ class Term:
 
     def scaled(self, rows: Ints, lengths: Floats) -> Floats:
         """The rows' features in double precision, in units of the length scales."""
-        features = self.features[rows].astype(float)
-        return features / lengths if len(lengths) else features
+        features = self.features[rows].astype(float, copy=False)
+        return np.multiply(features, 1 / lengths, out=features) if len(lengths) else features
 
-    def matrix(self, a: Floats, b: Floats) -> Floats:
-        """The unweighted covariance (len(a), len(b)) of `scaled` features."""
-        return a @ b.T if self.shape == "linear" else self.profile(squared_distances(a, b))
+    def matrix(self, a: Floats, b: Floats, weight: float = 1.0) -> Floats:
+        """The covariance (len(a), len(b)) of `scaled` features."""
+        if self.shape != "linear":
+            return self.profile(squared_distances(a, b), weight)
+        products = a @ b.T
+        products *= weight
+        return products
 
-    def profile(self, squares: Floats) -> Floats:
-        """The correlation at these squared distances."""
-        return _profile(squares.ravel(), self.shape == "matern").reshape(squares.shape)
+    def profile(self, squares: Floats, weight: float = 1.0) -> Floats:
+        """Overwrite squared distances with the covariance at them."""
+        _profile(squares.reshape(-1), self.shape == "matern", weight)
+        return squares
 
     def steepness(self, squares: Floats, correlation: Floats) -> Floats:
         """-2 times the derivative of `profile`, given its values."""
@@ -76,10 +81,13 @@ class Kernel:
 
     def matrix(self, a: Ints, b: Ints) -> Floats:
         """Covariance (len(a), len(b)) between rows. A crystal shares its noise with itself alone."""
-        total = _noise_matrix(a, b, self.noises(a))
+        total = None
         for term, weight, lengths in zip(self.terms, self.weights, self.lengths, strict=True):
             left = term.scaled(a, lengths)
-            _add_scaled(total, term.matrix(left, left if a is b else term.scaled(b, lengths)), weight)
+            part = term.matrix(left, left if a is b else term.scaled(b, lengths), weight)
+            total = part if total is None else np.add(total, part, out=total)
+        total = np.zeros((len(a), len(b))) if total is None else total
+        _add_noise(total, a, b, self.noises(a))
         return total
 
     def products(self, a: Ints, b: Ints, vector: Floats) -> Floats:
@@ -167,16 +175,14 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 
 
 @compiled
-def _profile(squares: Floats, matern: bool) -> Floats:
-    result = np.empty_like(squares)
+def _profile(squares: Floats, matern: bool, weight: float) -> None:
     if matern:
         for i in range(len(squares)):
             distance = np.sqrt(3 * squares[i])
-            result[i] = (1 + distance) * precise_decay(distance)
+            squares[i] = weight * (1 + distance) * precise_decay(distance)
     else:
         for i in range(len(squares)):
-            result[i] = precise_decay(0.5 * squares[i])
-    return result
+            squares[i] = weight * precise_decay(0.5 * squares[i])
 
 
 @compiled
@@ -188,19 +194,13 @@ def _products_to_squares(products: Floats, a: Floats, b: Floats) -> None:
 
 
 @compiled
-def _noise_matrix(a: Ints, b: Ints, noises: Floats) -> Floats:
-    matrix = np.empty((len(a), len(b)))
+def _add_noise(matrix: Floats, a: Ints, b: Ints, noises: Floats) -> None:
     for i in range(len(a)):
+        shared = 0
         for j in range(len(b)):
-            matrix[i, j] = noises[i] if a[i] == b[j] else 0.0
-    return matrix
-
-
-@compiled
-def _add_scaled(total: Floats, part: Floats, weight: float) -> None:
-    for i in range(total.shape[0]):
-        for j in range(total.shape[1]):
-            total[i, j] += weight * part[i, j]
+            shared += a[i] == b[j]
+        for j in range(len(b) if shared else 0):
+            matrix[i, j] += noises[i] * (a[i] == b[j])
 
 
 @compiled

@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 from mfnb.core.jit import inlined
 
 f32 = np.float32
+_TAYLOR = 1 / np.cumprod([1.0, *range(1, 13)])
 
 
 @intrinsic
@@ -28,9 +29,11 @@ def precise_decay(x: float) -> float:
     """exp(-x) for x >= 0 in double precision. It stops falling at x = 100."""
     power = (x if x < 100.0 else 100.0) * -1.4426950408889634
     whole = np.rint(power)
-    t, series = (power - whole) * 0.6931471805599453, 1.0
-    for k in range(12, 0, -1):
-        series = 1.0 + series * t * (1.0 / k)
+    t = (power - whole) * 0.6931471805599453
+    even, odd = _TAYLOR[12], 0.0  # two short chains of the Taylor series run side by side
+    for k in range(10, -1, -2):
+        even, odd = even * (t * t) + _TAYLOR[k], odd * (t * t) + _TAYLOR[k + 1]
+    series = even + t * odd
     return series * _power_of_two(whole)  # type: ignore[call-arg]
 
 

@@ -201,6 +201,8 @@ class Landscape:
 
 def as_numbers(values: pd.Series, what: str) -> pd.Series:
     """Floats, with NaN for empty cells. Text or infinity raises `InputError`, which starts with `what`."""
+    if values.dtype == np.float64 and not np.isinf(values.to_numpy()).any():
+        return values.copy()
     if not pd.api.types.is_numeric_dtype(values):
         values = values.mask(values.astype(str).str.strip() == "")
     numbers = pd.to_numeric(values, errors="coerce").astype(float)

@@ -51,7 +51,7 @@ def symmetry_function_components(landscape: Landscape) -> Floats:
 
 
 def jarvis_components(landscape: Landscape) -> Floats:
-    """JARVIS's CFID descriptor, standardised and reduced to 99 % of its variance. Takes seconds per crystal."""
+    """JARVIS's CFID descriptor, standardised and reduced to 99 % of its variance. Takes tens of seconds per crystal."""
     try:
         from jarvis.ai.descriptors.cfid import CFID
         from jarvis.core.atoms import ase_to_atoms
@@ -87,8 +87,10 @@ def from_function(landscape: Landscape, function: Callable[..., Any]) -> Floats:
 
 def standardised(features: Floats) -> Floats:
     """Columns of mean 0 and sd 1, without constant ones. Gaps take the median, and a last column marks their rows."""
-    frame = pd.DataFrame(features, dtype=float).dropna(axis=1, how="all")
-    filled = np.column_stack([frame.fillna(frame.median()), frame.isna().any(axis=1)])
+    filled = np.array(features, float)
+    if (gaps := np.isnan(filled)).any():
+        filled, gaps = filled[:, ~gaps.all(axis=0)], gaps[:, ~gaps.all(axis=0)]
+        filled = np.column_stack([np.where(gaps, np.nanmedian(filled, axis=0), filled), gaps.any(axis=1)])
     varying = filled[:, np.ptp(filled, axis=0) > 1e-12 * np.abs(filled).max(axis=0)]
     return np.ascontiguousarray((varying - varying.mean(axis=0)) / varying.std(axis=0))
 

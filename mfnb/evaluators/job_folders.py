@@ -146,8 +146,10 @@ def write_jobs(
         with study.store.writing():
             study.submit(batch, str(folder))
             study.store.set_setting("batch folders", list(dict.fromkeys([*batch_folders(study), str(folder)])))
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, OSError) and error.strerror and not error.filename:
+            raise InputError(f"{folder} cannot be written ({error.strerror}). Choose another place.") from None
         raise
     return folder
 

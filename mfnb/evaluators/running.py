@@ -154,7 +154,12 @@ class _Runner:
         release_stale(self.study, own=True)
 
     def table(self) -> pd.DataFrame:
-        return pd.DataFrame(self.rows, columns=OUTCOME_COLUMNS)
+        """The jobs so far, with values and errors as the study now has them: converted, and less any reference."""
+        jobs = pd.DataFrame(self.rows, columns=OUTCOME_COLUMNS)
+        for kind, own in jobs[jobs["status"] == "done"].groupby(["property", "level"]):
+            stored = self.study.values(*kind).reindex(own["id"])
+            jobs.loc[own.index, ["value", "error"]] = stored[["value", "error"]].to_numpy()
+        return jobs
 
 
 def _batch(keys: list[Key]) -> pd.DataFrame:
@@ -276,7 +281,7 @@ def search(
                 break
             booked = len(runner.rows)
             runner.book_finished()
-            ending = ending or _hopeless(runner.table())
+            ending = ending or _hopeless(pd.DataFrame(runner.rows, columns=OUTCOME_COLUMNS))
             busy = len({key[2] for key in runner.running.values()})
             wanted = 0 if len(runner.rows) == booked or (batch and busy) else max(slots - busy, 0)
         report("Searching", 100, 100)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from hashlib import sha256
 from typing import Any
@@ -133,14 +133,10 @@ class Model:
         model = self.property.model if count else "default"
         given = [level for level in chain[:-1] if level in self.given]
         descriptor = self.descriptor.with_parts_of(self.data[given[-1]]) if given else self.descriptor
-        recipe = recipes.recipe(descriptor, model, self._expected_variance(chain), count)
-        # With no level below, an extreme value is more likely the find that a search is after than a mistake.
-        return recipe if len(chain) > 1 else replace(recipe, outlier_threshold=np.inf)
+        return recipes.recipe(descriptor, model, self._expected_variance(chain) if len(chain) > 1 else None, count)
 
     def _expected_variance(self, chain: tuple[str, ...]) -> float:
         """What the last level is expected to add, as a share of the variance of the level below."""
-        if len(chain) == 1:
-            return 1.0
         if len(chain) == 2:
             return _SHRINKAGE if self.property.levels[chain[0]] == 0 or self.computed[chain[0]].all() else _SHRINKAGE**2
         data, lower = self.data[chain[-2]], self.fitted(chain[:-2]).mean

@@ -64,9 +64,7 @@ class Descriptor:
         sample = given.subset(sound[np.argsort(given.rows[sound])][sample_rows(len(sound), _MOST_TO_SPLIT)])
 
         def split() -> Arrays:
-            parts = fit_level(
-                replace(recipe(self, "default", 1.0, len(sample.rows)), outlier_threshold=np.inf), sample
-            ).parts()
+            parts = fit_level(recipe(self, "default", None, len(sample.rows)), sample).parts()
             parts -= np.median(parts, axis=0)
             return {"parts": parts / (typical_size(parts) or 1.0)}
 
@@ -110,8 +108,10 @@ def describe(landscape: Landscape, item: Property, stored: Floats | None) -> Des
     return Descriptor(_table_terms(features, item.model), TABLE_NOISE, features, title, notes)
 
 
-def recipe(descriptor: Descriptor, model: str, variance: float, count: int) -> Recipe:
-    """The priors of a level with `count` values. It is expected to add `variance` times that of the level below."""
+def recipe(descriptor: Descriptor, model: str, added: float | None, count: int) -> Recipe:
+    """The priors of a level with `count` values. It is expected to add a share `added` to the variance of the level
+    below; None marks the lowest level."""
+    is_lowest, variance = added is None, added or 1.0
     if model == "paper":
         noise = LogNormal(1e-5 if descriptor.terms else 1.0)
         starts = (0.25, 1.0, 4.0, 16.0)
@@ -122,7 +122,8 @@ def recipe(descriptor: Descriptor, model: str, variance: float, count: int) -> R
     def scaled(prior: LogNormal) -> LogNormal:
         return LogNormal(prior.median * variance, prior.spread)
 
-    terms = tuple(replace(term, weight=scaled(term.weight)) for term in descriptor.terms)
+    kept = [term for term in descriptor.terms if term.name != "trend" or is_lowest]  # else the level below is the trend
+    terms = tuple(replace(term, weight=scaled(term.weight)) for term in kept)
     slope_variance = LogNormal(0.06 * variance, 1.5)
     return Recipe(
         terms,
@@ -133,7 +134,8 @@ def recipe(descriptor: Descriptor, model: str, variance: float, count: int) -> R
         1.5,
         1.5,
         shared_spread=float(np.clip(0.3 * count, 1.25, 3.0)),  # a few values would set the scale too boldly
-        outlier_threshold=5.0,
+        # With no level below, an extreme value is more likely the find that a search is after than a mistake.
+        outlier_threshold=np.inf if is_lowest else 5.0,
         noise_growth=LogNormal(1.0, 0.4),
     )
 

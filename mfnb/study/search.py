@@ -16,8 +16,8 @@ from mfnb.study.outlook import Goal, Outlook
 
 METHODS = ("chance", "thompson", "greedy", "random")
 _SHORTLIST = 200
-# A cheap value also teaches about other crystals and about the link between the levels, which its index leaves out.
-_TEACHING = 1.7
+# A cheap value also teaches about other crystals, and most must be computed before a search can stop anyway.
+_TEACHING = 8.0
 _PATIENCE = 0.5  # a top-level job waits for a later batch if its index is under this share of the best one's
 
 

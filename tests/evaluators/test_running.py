@@ -58,10 +58,12 @@ def test_an_error_a_crash_and_a_time_out_each_fail_one_job(own_executor):
 
 def test_an_ase_calculator_gives_energies_per_formula_unit():
     study, atoms = water_study(count=2), water_landscape(2)
-    mfnb.run(study, everything(study), {"pbe": mfnb.CalculatorEnergy(LennardJones(sigma=0.8, rc=5), min_width=6)})
     study.set_reference("energy", "pbe", 0.0)
+    calculator = mfnb.CalculatorEnergy(LennardJones(sigma=0.8, rc=5), min_width=6)
+    done = mfnb.run(study, everything(study), {"pbe": calculator})
     expected = [LennardJones(sigma=0.8, rc=5).get_potential_energy(atoms[name]) * 96.485332 / 2 for name in atoms]
     assert study.values("energy", "pbe")["value"].sort_index().tolist() == pytest.approx(expected)
+    assert done.sort_values("id")["value"].tolist() == pytest.approx(expected)
 
 
 def test_cancelling_keeps_finished_values_and_leaves_nothing_pending_or_running():
