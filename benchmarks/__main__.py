@@ -21,6 +21,7 @@ NAMES = (
     "methane",
     "live",
     "actions",
+    "clicks",
 )
 
 

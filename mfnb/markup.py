@@ -21,8 +21,8 @@ def formatter(name: str, values: pd.Series) -> Callable[[object], str]:
         return lambda cell: chance_text(float(cell))  # type: ignore[arg-type]
     finite = values[np.isfinite(values)]
     size = (np.ptp(finite) or finite.abs().max()) if len(finite) else 0
-    digits = 0 if (finite % 1 == 0).all() else int(np.clip(3 - np.floor(np.log10(size)), 1, 9))
-    digits = min(digits, 2) if size > 1 else digits
+    most = int(np.clip(3 - np.floor(np.log10(size or 1)), 1, 2 if size > 1 else 9))
+    digits = next((count for count in range(most) if (finite.round(count) == finite).all()), most)
     return lambda cell: "" if pd.isna(cell) else f"{cell:.{digits}f}"
 
 

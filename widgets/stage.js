@@ -18,10 +18,10 @@ Promise.all([load(data.atoms), load(data.cell)]).then(([atoms, cell]) => {
     atoms.addRepresentation('distance', { atomPair: data.hydrogenBonds, color: '#1f9fe0', labelVisible: false, linewidth: 2.5 });
   }
   if (data.showCell) {
-    cell.addRepresentation('line', { color: '#e69f00', linewidth: 2 });
+    cell.addRepresentation('line', { sele: '1', color: '#e69f00', linewidth: 2 });
     cell.addRepresentation('label', {
-      sele: '@1,2,4', labelType: 'text', labelText: ['', 'c', 'b', '', 'a'], color: '#d55e00',
-      radiusType: 'size', radiusSize: data.labelSize, attachment: 'middle-center', zOffset: 3
+      sele: '2', labelType: 'text', labelText: { 8: 'a', 9: 'b', 10: 'c' }, color: '#d55e00',
+      radiusType: 'size', radiusSize: data.labelSize, attachment: 'middle-center', zOffset: Math.max(...data.extent)
     });
   }
   stage.viewerControls.rotate(data.rotation);

@@ -73,16 +73,20 @@ class Stage:
     ) -> None:
         """Replace what is shown."""
         corners, rotation = _CORNERS @ scene.cell, looking_along(scene.cell, axis)
-        turned = np.vstack([scene.positions[: scene.shown], corners]) @ rotation.T
+        outwards = (scene.cell - corners.mean(axis=0)) @ rotation.T * (1, 1, 0)
+        reach = np.ptp(corners @ rotation.T, axis=0)
+        size = float(max(reach[1] / 4, reach[0] / 8))
+        letters = scene.cell + 0.22 * size * outwards / np.linalg.norm(outwards, axis=1, keepdims=True) @ rotation
+        turned = np.vstack([scene.positions[: scene.shown], corners, letters]) @ rotation.T
         extent = np.ptp(turned, axis=0) + (4.0 if filled else 2.2)
         self.data = {
             "name": name,
             "atoms": mol2(scene.positions, scene.numbers, scene.bonds, scene.shown),
-            "cell": mol2(corners, np.full(8, 6), _EDGES, 8),
+            "cell": mol2(np.vstack([corners, letters]), np.full(11, 6), _EDGES, 8),
             "style": "spacefill" if filled else "ball+stick",
             "hydrogenBonds": scene.hydrogen_bonds.tolist() if hydrogen_bonds and not filled else [],
             "showCell": cell,
-            "labelSize": float(max(extent[1] / 3.5, extent[0] / 7)),
+            "labelSize": size,
             "rotation": Rotation.from_matrix(rotation).as_quat().tolist(),
             "centre": ((turned.min(axis=0) + turned.max(axis=0)) / 2 @ rotation).tolist(),
             "extent": extent.tolist(),

@@ -128,4 +128,4 @@ def _width(name: str, cells: pd.Series) -> int:
     """Pixels for the cells, and for the header on two lines."""
     words = _unbroken(name).split(" ")
     header = min(max(len(" ".join(words[:k])), len(" ".join(words[k:]))) for k in range(len(words)))
-    return int(min(max(7.2 * cells.map(len).max(), 7.4 * header + 4), 420)) + 11
+    return int(min(max(7.7 * cells.map(len).max(), 7.4 * header + 4), 420)) + 11

@@ -59,6 +59,7 @@ class Workbench(View):
         self.tabs.observe(lambda _: self._switch(), "selected_index")
         on_change(lambda: setattr(state, "name", self.property.value or state.name), self.property)
         self.resize(width, height)
+        state.on("study", lambda: self.resize(*self._size))
         self.start(row(self.title, self.property, self.report), self.main)
         self._switch()
         self.map.reveal()
@@ -69,7 +70,8 @@ class Workbench(View):
         column, free = min(max(int(0.42 * width), 400), 760), max(height - _CHROME, 380)
         self.layout.height, self.layout.padding = f"{max(height, 500) - 4}px", "0 4px"
         self.side.layout.width, self.side.layout.padding = f"{column + 22}px", "0 0 0 6px"
-        self.map.resize(column, int(0.52 * free))
+        self._size, study = (width, height), self.state.study
+        self.map.resize(column, int((0.9 if study and not study.landscape.crystals else 0.52) * free))
         self.viewer.resize(column, int(0.43 * free))
 
     def _switch(self) -> None:

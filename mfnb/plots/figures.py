@@ -49,8 +49,9 @@ def trust_figures(prediction: Prediction) -> dict[str, Drawing]:
         "Calibration": partial(predictions.calibration, prediction=prediction),
     }
     if len(curve := prediction.learning_curve):
+        baseline = "straight line" if len(prediction.model.chain(prediction.level)) > 1 else "mean of the values"
         figures["Learning curve"] = partial(
-            predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit
+            predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit, baseline=baseline
         )
     return figures
 

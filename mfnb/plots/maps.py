@@ -66,5 +66,5 @@ def landscape_map(
                 literal(label, 20), (x[id], y[id]), (0, -13), textcoords="offset points", fontsize=8, ha="center"
             )
     axes.set(xlabel=literal(x.name, 55), ylabel=literal(y.name, 42))
-    axes.margins(0.05, 0.1 if known else 0.05)
-    legend(axes, 7, 7)
+    axes.margins(0.05, 0.14 if known else 0.05)
+    legend(axes, 5 if len(axes.get_legend_handles_labels()[0]) <= 5 else 4, 7)

@@ -50,9 +50,9 @@ def calibration(axes: Axes, prediction: Prediction) -> None:
     legend(axes)
 
 
-def learning(axes: Axes, curve: pd.DataFrame, count: str, unit: str = "") -> None:
+def learning(axes: Axes, curve: pd.DataFrame, count: str, unit: str = "", baseline: str = "straight line") -> None:
     """Error against the column `count`, from `Prediction.learning_curve` or a backtest; a band spans the repeats."""
-    for column, label, colour, line in (("mae", "model", BLUE, "o-"), ("line_mae", "straight line", ORANGE, "s--")):
+    for column, label, colour, line in (("mae", "model", BLUE, "o-"), ("line_mae", baseline, ORANGE, "s--")):
         errors = curve.groupby(count)[column]
         axes.fill_between(errors.min().index, errors.min(), errors.max(), color=colour, alpha=0.2, linewidth=0)
         axes.plot(errors.mean(), line, color=colour, markersize=4, label=label)

@@ -85,13 +85,10 @@ class Model:
         return ~(self.computed[level] | self.pending[level] | self.barred[level])
 
     def floor(self, level: str) -> float:
-        """Zero for a quantity such as an area, which is seen to stop there; else minus infinity."""
-        values = self.data[level].values
-        return (
-            0.0
-            if values.min(initial=0) == 0 and np.count_nonzero(values == 0) > 1 and not stated_unit(self.property.unit)
-            else -np.inf
-        )
+        """Zero for a quantity such as an area; else minus infinity. docs/method.md gives the rule."""
+        values, item = self.data[level].values, self.property
+        is_amount = np.count_nonzero(values == 0) > 1 or (item.goal == "max" and bool(item.unit))
+        return 0.0 if is_amount and values.min(initial=0) == 0 and not stated_unit(item.unit) else -np.inf
 
     def chain(self, level: str, planning: bool = False) -> tuple[str, ...]:
         """The levels up to this one that have values or, when `planning`, may get some."""

@@ -156,6 +156,16 @@ def test_a_quantity_that_stops_at_zero_is_never_predicted_below():
     assert landscape.table["area"][prediction.ranking().table.index[0]] > 0.95 * landscape.table["area"].max()
 
 
+@pytest.mark.parametrize(
+    ("unit", "goal", "stops"), [("m²/g", "max", True), ("kJ/mol", "max", False), ("", "min", False)]
+)
+def test_an_amount_stops_at_zero_before_any_zero_is_seen(unit, goal, stops):
+    item = mfnb.Property("area", unit=unit, goal=goal, levels={"zeo": 1}, descriptor=["x", "y"])
+    study = mfnb.Study.create(None, pool(), [item])
+    study.record("area", "zeo", pool().table["area"].loc[lambda area: area > 0][:15])
+    assert (study.predict("area").table["lower"].min() >= 0) == stops
+
+
 @pytest.mark.parametrize("values", [{"c0": 5.0}, {"c0": 0.0, "c1": 0.0, "c2": 0.0}])
 @pytest.mark.parametrize("model", ["default", "paper", "mo-pdts"])
 def test_one_value_or_equal_values_give_finite_answers(values, model):

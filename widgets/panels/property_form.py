@@ -26,7 +26,7 @@ class PropertyForm(w.VBox):
         )
         self.goal = field(w.Dropdown, "Best is", 150, options=[("lowest", "min"), ("highest", "max")])
         self.levels = [
-            (field(w.Text, "Level", 110), field(w.Text, "CPU h each", 140), field(w.Dropdown, "Values in", 255))
+            (field(w.Text, "Level", 110), field(w.Text, "CPU h each", 160), field(w.Dropdown, "Values in", 235))
             for _ in range(_LEVELS)
         ]
         self.given_unit = field(
