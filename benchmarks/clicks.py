@@ -50,7 +50,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
                 if place == WARM_UP:
                     before = held()
                 lab.page.mouse.move(x, y)
-                lab.page.wait_for_timeout(400)
+                lab.page.wait_for_timeout(300)
                 lab.stage.evaluate(WATCH)
                 lab.page.mouse.click(x, y)
                 times.append(lab.page.evaluate("window.drawn"))

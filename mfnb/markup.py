@@ -10,8 +10,10 @@ import pandas as pd
 
 from mfnb.names import chance_text
 
+Formatter = Callable[[object], str]
 
-def formatter(name: str, values: pd.Series) -> Callable[[object], str]:
+
+def formatter(name: str, values: pd.Series) -> Formatter:
     """How to show the cells of a column: chances as percentages, numbers to the precision that their spread needs."""
     if pd.api.types.is_bool_dtype(values):
         return lambda cell: "yes" if cell else ""
@@ -26,10 +28,21 @@ def formatter(name: str, values: pd.Series) -> Callable[[object], str]:
     return lambda cell: "" if pd.isna(cell) else f"{cell:.{digits}f}"
 
 
-def as_text(table: pd.DataFrame, rows: slice = slice(None)) -> pd.DataFrame:
-    """Some rows as text, a named index among the columns."""
-    flat = table.reset_index(drop=table.index.name is None, allow_duplicates=True)
-    cells = [list(map(formatter(str(name), values), values.iloc[rows])) for name, values in flat.items()]
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    return table.reset_index(drop=table.index.name is None, allow_duplicates=True)
+
+
+def formatters(table: pd.DataFrame) -> list[Formatter]:
+    """One for each column, a named index among them."""
+    return [formatter(str(name), values) for name, values in _flat(table).items()]
+
+
+def as_text(table: pd.DataFrame, rows: slice = slice(None), known: list[Formatter] | None = None) -> pd.DataFrame:
+    """Some rows as text, a named index among the columns. Give the table's `formatters` if they are `known`."""
+    flat = _flat(table.iloc[rows])
+    cells = [
+        list(map(form, values)) for form, (_, values) in zip(known or formatters(table), flat.items(), strict=True)
+    ]
     return pd.DataFrame(list(zip(*cells, strict=True)), columns=flat.columns.astype(str), dtype=object)
 
 

@@ -2,13 +2,27 @@
 const stage = this.stage, viewer = stage.viewer;
 const turn = (stage.mfnbTurn = (stage.mfnbTurn || 0) + 1);
 const load = text => stage.loadFile(new Blob([text]), { ext: 'mol2' });
+// nglview logs each part that is removed, and the browser's console would keep it in memory.
+const remove = parts => {
+  const log = console.log;
+  console.log = () => {};
+  try {
+    parts.forEach(part => stage.removeComponent(part));
+  } finally {
+    console.log = log;
+  }
+};
 this.setSize(`${data.size[0]}px`, `${data.size[1]}px`);
 
 Promise.all([load(data.atoms), load(data.cell)]).then(([atoms, cell]) => {
-  // Loads can overtake each other. An outdated one removes itself, and the latest removes what was drawn before.
-  if (turn !== stage.mfnbTurn) return [atoms, cell].forEach(part => stage.removeComponent(part));
-  (stage.mfnbDrawn || []).forEach(part => stage.removeComponent(part));
-  stage.mfnbDrawn = [atoms, cell];
+  // Loads can overtake each other. An outdated one removes itself.
+  if (turn !== stage.mfnbTurn) return remove([atoms, cell]);
+  // The scene before this one stays, hidden. Without it, WebGL would compile every shader again.
+  const [older, last] = stage.mfnbScenes || [[], []];
+  remove(older);
+  last.forEach(part => part.setVisibility(false));
+  stage.mfnbScenes = [last, [atoms, cell]];
+  stage.logList.length = 0;
   stage.setParameters({
     cameraType: 'orthographic', fogNear: 100, fogFar: 200, clipDist: 0, clipNear: -100, clipFar: 200, tooltip: false
   });
@@ -28,6 +42,10 @@ Promise.all([load(data.atoms), load(data.cell)]).then(([atoms, cell]) => {
   stage.viewerControls.center(data.centre);
   const height = Math.max(data.extent[1], (data.extent[0] * viewer.height) / viewer.width);
   stage.viewerControls.distance(height / 2 / Math.tan((viewer.perspectiveCamera.fov * Math.PI) / 360));
-  const facts = { crystal: data.name, atoms: drawn.repr.structureView.atomCount, components: stage.compList.length };
-  Object.assign(viewer.container.dataset, facts);
+  Object.assign(viewer.container.dataset, {
+    crystal: data.name,
+    atoms: drawn.repr.structureView.atomCount,
+    components: stage.compList.length,
+    shown: stage.compList.filter(part => part.visible).length
+  });
 });

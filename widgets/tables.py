@@ -10,7 +10,7 @@ import ipywidgets as w
 import numpy as np
 import pandas as pd
 
-from mfnb.markup import as_text
+from mfnb.markup import as_text, formatters
 from mfnb.names import shortened
 from mfnb.widgets.controls import Text, button, row, show, styled
 from mfnb.widgets.state import State
@@ -60,6 +60,7 @@ class CrystalTable(w.VBox):
             if known and len(self.source)
             else self.source
         )
+        self._formatters = formatters(self.table)
         self._draw()
 
     def _click(self, place: int) -> None:
@@ -81,7 +82,7 @@ class CrystalTable(w.VBox):
                 return
             self.page = max(min(self.page, (count - 1) // self.rows), 0)
             start = self.page * self.rows
-            text = as_text(self.table, slice(start, start + self.rows))
+            text = as_text(self.table, slice(start, start + self.rows), self._formatters)
             names, ids = list(text.columns), text.iloc[:, 0].tolist()
             text.iloc[:, 0] = [shortened(id, _ID_LENGTH) for id in ids]
             words = [True, *(not pd.api.types.is_numeric_dtype(dtype) for dtype in self.table.dtypes)]

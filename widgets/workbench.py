@@ -41,9 +41,9 @@ class Workbench(View):
     def __init__(self, source: Study | State | None = None, width: int = 1040, height: int = 690) -> None:
         super().__init__(source)
         state = self.state
+        self.viewer, self.map = CrystalViewer(state), LandscapeMap(state)  # first, so they answer a click first
         self.data, self.design, self.predict = DataPanel(state), DesignPanel(state), PredictPanel(state)
         self.rank, self.navigate = RankPanel(state), NavigatePanel(state)
-        self.map, self.viewer = LandscapeMap(state), CrystalViewer(state)
         panels = {
             "Data": self.data,
             "Design": self.design,

@@ -22,7 +22,8 @@ def click_highest_point(lab):
     x, y = lab.map_points()[0].tolist()
     lab.page.mouse.click(x, y + 2)
     expect(lab.stage).not_to_have_attribute("data-crystal", before)
-    expect(lab.stage).to_have_attribute("data-components", "2")
+    expect(lab.stage).to_have_attribute("data-shown", "2")
+    expect(lab.stage).to_have_attribute("data-components", "4")
     drawn = lab.oxygen_pixels()
     assert drawn.sum() > 60
     assert (drawn != picture).sum() > 60
