@@ -11,6 +11,7 @@ from mfnb.core.kernels import Kernel, LogNormal, Term, squared_distances
 from mfnb.core.progress import report
 
 _RANGE = 11.5  # a parameter stays within a factor of 1e5 of its prior median
+_SHORTEST = 5.0  # a length scale falls by at most e to this power: shorter ones lose distances in rounding error
 _STEPS = 60
 
 
@@ -88,8 +89,8 @@ class Hyperparameters:
         from scipy.optimize import minimize
 
         cost = Objective(self, training)
+        is_length = np.arange(len(self.median)) >= len(self.recipe.terms) + 3
         if start is None:
-            is_length = np.arange(len(self.median)) >= len(self.recipe.terms) + 3
             starts = [self.median + is_length * np.log(factor) for factor in self.recipe.length_starts]
             start = min(starts, key=cost.value) if len(starts) > 1 else starts[0]
         logs, steps = start.copy(), iter(range(10**9))
@@ -97,10 +98,15 @@ class Hyperparameters:
         def free_cost(free: Floats) -> tuple[float, Floats]:
             report("Fitting the model", min(next(steps), _STEPS - 1), _STEPS)
             logs[self.free] = free
-            value, gradient = cost.value_and_gradient(logs)
+            try:
+                value, gradient = cost.value_and_gradient(logs)
+            except np.linalg.LinAlgError:  # the line search then steps back
+                return 1e10, np.zeros(len(free))
             return value, gradient[self.free]
 
-        bounds = np.column_stack([self.median - _RANGE, self.median + _RANGE])[self.free]
+        bounds = np.column_stack([self.median - np.where(is_length, _SHORTEST, _RANGE), self.median + _RANGE])[
+            self.free
+        ]
         options = {"maxfun": _STEPS, "gtol": 0.02, "ftol": 1e-7}
         logs[self.free] = minimize(
             free_cost, logs[self.free], jac=True, method="L-BFGS-B", bounds=bounds, options=options

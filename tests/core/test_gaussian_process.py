@@ -131,3 +131,12 @@ def test_leaving_one_out_equals_refitting():
     level = fit_level(published(), observed(MIDDLE, ALL[:20]), Known(BASE))
     without = fit_level(published(), observed(MIDDLE, ALL[1:20]), Known(BASE))
     assert level.left_out()[0][0] == pytest.approx(without.mean[0])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_free_search_survives_near_duplicates_and_rough_values(seed):
+    rng, free = np.random.default_rng(seed), LogNormal(1, np.inf)
+    x = np.column_stack([rng.integers(0, 3, (80, 3)) * 9.7, rng.normal(0, 1e-3, 80)])
+    recipe = Recipe((Term("x", x, "matern", free, free, True),), LogNormal(0.1, np.inf), 1, LogNormal(1), 0, 1.5, 1.5)
+    level = fit_level(recipe, observed(np.sin(40 * x[:, :3].sum(axis=1)), np.arange(60)))
+    assert np.isfinite(level.deviations(np.arange(80), 5, rng)).all()
