@@ -23,7 +23,7 @@ def formatter(name: str, values: pd.Series) -> Formatter:
         return lambda cell: chance_text(float(cell))  # type: ignore[arg-type]
     finite = values[np.isfinite(values)]
     size = (np.ptp(finite) or finite.abs().max()) if len(finite) else 0
-    most = int(np.clip(3 - np.floor(np.log10(size or 1)), 1, 2 if size > 1 else 9))
+    most = (1 if size >= 100 else 2) if size > 1 else min(2 - int(np.floor(np.log10(size or 1))), 9)
     digits = next((count for count in range(most) if (finite.round(count) == finite).all()), most)
     return lambda cell: "" if pd.isna(cell) else f"{cell:.{digits}f}"
 

@@ -11,6 +11,11 @@ def plain(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def bare(name: str) -> str:
+    """`plain`, and without a unit in brackets or after a slash."""
+    return plain(re.split(r"[(\[]| /", name)[0])
+
+
 def listed(names: Iterable[object], most: int = 5) -> str:
     """'a', 'b' and 3 more."""
     quoted = [f"'{name}'" for name in names]
@@ -18,11 +23,12 @@ def listed(names: Iterable[object], most: int = 5) -> str:
 
 
 def find_name(wanted: str, names: Iterable[str], kind: str) -> str:
-    """The name that equals `wanted`, or the only one that does so apart from letter case and spacing."""
+    """The name that equals `wanted`, or the only one that does so apart from letter case, spacing and its unit."""
     names = list(names)
     if wanted in names:
         return wanted
     alike = [name for name in names if plain(name) == plain(wanted)]
+    alike = alike or [name for name in names if bare(name) == plain(wanted) != ""]
     if len(alike) != 1:
         raise InputError(f"There is no {kind} '{wanted}'. Choose from {listed(names, 40) or 'none'}.")
     return alike[0]

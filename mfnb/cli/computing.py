@@ -103,7 +103,7 @@ def release(
     """Forget the jobs in one state, or all open jobs of some crystals. Plans may then choose them again."""
     study = open_study(path)
     study.release(rows := _open_jobs(study, ids, state))
-    say(f"Released {len(rows):,} jobs.")
+    say(f"Released {len(rows):,} jobs." if len(rows) or ids else f"No job is {state}. Choose others with --state.")
 
 
 def _open_jobs(study: Study, ids: list[str] | None, state: str) -> pd.DataFrame:

@@ -178,6 +178,7 @@ def known(
     study = open_study(path)
     if crystal in study.landscape:
         study.mark_known(crystal, label or "known")
+        say(f"Labelled {crystal}.")
         return
     closest = match_known_form(study, crystal, label)
     show(closest.head(5).rename(columns={"molecules": "molecules of 15", "rmsd": "rmsd (Å)"}))

@@ -21,7 +21,7 @@ from mfnb.errors import InputError, require_count, require_positive
 from mfnb.evaluators import worker
 from mfnb.evaluators.functions import CalculatorEnergy, Lookup, as_evaluator, job_name
 from mfnb.evaluators.worker import Outcome
-from mfnb.names import amount, chance_text
+from mfnb.names import amount, chance_text, listed
 from mfnb.study.search import needs_seeds
 from mfnb.study.study import Study
 from mfnb.units import stated_unit
@@ -269,14 +269,14 @@ def search(
             if wanted and not ending:
                 with part_of("Searching", progress, 100, counted=False):
                     suggested = study.suggest(wanted, **goal)
-                keys = _affordable(study.job_keys(suggested), costs, budget - runner.spent)
                 facts = suggested.attrs
-                if confidence is not None and facts.get("leaders_computed") and facts["confidence"] >= confidence:
-                    ending = f"The goal is met with a probability of {chance_text(facts['confidence'], True)}."
-                elif keys:
+                if is_sure := confidence is not None and facts.get("confidence", -1) >= confidence:
+                    needed = [*facts["lacking"], *goal.get("include", ())]
+                    suggested = study.suggest(0, **goal | {"include": needed})
+                if keys := _affordable(study.job_keys(suggested), costs, budget - runner.spent):
                     runner.start(keys)
-                elif not runner.running:
-                    ending = "The budget is spent." if len(suggested) else "There is nothing left to compute."
+                elif not runner.running or (is_sure and not facts["lacking"]):
+                    ending = "The budget is spent." if len(suggested) else _conclusion(facts if is_sure else {})
             if not runner.running:
                 break
             booked = len(runner.rows)
@@ -286,6 +286,14 @@ def search(
             wanted = 0 if len(runner.rows) == booked or (batch and busy) else max(slots - busy, 0)
         report("Searching", 100, 100)
     return SearchResult(runner.table(), runner.spent, ending)
+
+
+def _conclusion(facts: Mapping[Any, Any]) -> str:
+    """Why a search ends with budget to spare. `facts` are a batch's, if its confidence is reached."""
+    if not facts:
+        return "There is nothing left to compute."
+    met = f"The goal is met with a probability of {chance_text(facts['confidence'], True)}"
+    return f"{met}, but {listed(facts['lacking'])} failed or is pending elsewhere." if facts["lacking"] else f"{met}."
 
 
 def _affordable(keys: list[Key], costs: dict[str, Mapping[str, float]], left: float) -> list[Key]:

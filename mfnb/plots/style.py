@@ -12,6 +12,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
 
 from mfnb.errors import InputError
 from mfnb.formats.exports import write_file
@@ -45,6 +46,8 @@ def finish(figure: Figure) -> None:
     figure.set_facecolor("white")
     for axes in figure.axes:
         axes.tick_params(which="both", labelsize=8)
+        if isinstance(ticks := axes.xaxis.get_major_locator(), AutoLocator):
+            ticks.set_params(nbins=6, steps=[1, 2, 5, 10])  # long numbers would run together
         axes.spines[["top", "right"]].set_visible(False)
         for label in (axes.xaxis.label, axes.yaxis.label):
             label.set_fontsize(9)

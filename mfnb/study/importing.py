@@ -11,7 +11,7 @@ import pandas as pd
 from mfnb.crystals.landscape import Landscape, Origin, as_numbers
 from mfnb.errors import InputError, require_positive
 from mfnb.formats.tables import read_table
-from mfnb.names import find_name, listed, plain
+from mfnb.names import bare, find_name, listed, plain
 from mfnb.study.ledger import Ledger
 from mfnb.study.property import Property
 from mfnb.study.study import Study
@@ -129,9 +129,6 @@ def _own_rows(table: pd.DataFrame, wanted: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _value_column(table: pd.DataFrame, level: str, name: str) -> str:
-    def bare(column: str) -> str:
-        return plain(column.partition("(")[0].partition("[")[0].partition(" /")[0])
-
     if len(named := [column for column in table.columns if bare(column) == plain(level)]) == 1:
         return str(named[0])
     numeric = [column for column in table.columns if pd.to_numeric(table[column], errors="coerce").notna().any()]

@@ -225,14 +225,14 @@ class Outlook:
         return np.all([model.computed[model.property.top] for model in self.models.values()], axis=0)
 
     @property
-    def leaders_computed(self) -> bool:
-        """Whether the leaders, and the crystals to beat, have all their top-level values."""
-        rivals = self.leaders[:0] if self.goal.rivals is None else self.goal.rivals
-        return bool(self.computed[self.leaders].all() and self.computed[rivals].all())
+    def lacking(self) -> list[str]:
+        """The ids of the leaders, and of the crystals to beat, that lack a top-level value."""
+        rows = self.leaders if self.goal.rivals is None else np.concatenate([self.leaders, self.goal.rivals])
+        return list(self.ids[rows[~self.computed[rows]]])
 
     def settled(self, confidence: float = 0.95) -> bool:
         """The signal to stop: the leaders are computed, and they are the true ones with at least this probability."""
-        return self.leaders_computed and self.confidence >= confidence
+        return not self.lacking and self.confidence >= confidence
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -260,7 +260,7 @@ class Outlook:
             claim = f"just these {count} crystals beat the known form" if count else "nothing beats the known form"
         else:
             claim = "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
-        lacking = np.count_nonzero(~self.computed[self.leaders])
+        lacking = len(self.lacking)
         advice = (
             "You can stop." if self.settled() else f"Leaders that lack a top-level value: {lacking}." * bool(lacking)
         )

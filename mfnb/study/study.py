@@ -236,7 +236,7 @@ class Study(Ledger):
         front, or for any that `beat` these ids, all within `limits` on properties or table columns. The ids in
         `include` are always chosen. Under the top level, only the named `levels` are used, by default all. `method`
         is "chance", "thompson", "greedy" or "random". The batch's `attrs` hold a `summary` and,
-        past the seeds, the present `confidence` and whether the `leaders_computed`.
+        past the seeds, the present `confidence` and the leaders that are `lacking` a top-level value.
         """
         models, goal, allowed = self._search(top, among, weights, limits, pareto, beat)
         if levels is not None:
@@ -277,7 +277,7 @@ class Study(Ledger):
             summary=summary,
             expected_finds=found,
             confidence=now.confidence,
-            leaders_computed=now.leaders_computed,
+            lacking=now.lacking,
         )
 
     def compare_levels(self, name: str) -> pd.DataFrame:

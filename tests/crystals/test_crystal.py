@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import spglib
 from ase import Atoms
@@ -75,3 +76,10 @@ def test_a_scene_holds_whole_molecules_and_their_hydrogen_bonds(oxalic):
     lengths = np.linalg.norm(np.subtract(*scene.positions[scene.hydrogen_bonds.T]), axis=1)
     assert len(lengths) >= scene.shown // 4
     assert 1.5 < lengths.min() <= lengths.max() < 2.5
+
+
+def test_a_column_is_found_without_its_unit_unless_that_is_ambiguous():
+    table = pd.DataFrame({"Energy 1 /kJmol-1": [1.0], "area (m²/g)": [2.0], "area (m²/cm³)": [3.0]})
+    assert mfnb.Landscape(table).column("energy 1").name == "Energy 1 /kJmol-1"
+    with pytest.raises(mfnb.InputError, match="Choose from"):
+        mfnb.Landscape(table).column("area")

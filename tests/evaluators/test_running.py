@@ -116,6 +116,14 @@ def test_a_search_stops_when_it_is_sure(batch):
     assert set(truth.nsmallest(3).index) <= set(result.jobs["id"])
 
 
+def test_a_search_that_is_sure_spends_nothing_while_its_leader_is_pending_elsewhere():
+    study, truth = pool_study(), pool().table["pbe"]
+    study.submit(study.batch("energy", "pbe", [truth.idxmin()]), "a batch folder")
+    result = mfnb.search(study, truth, 150, top=3)
+    assert f"'{truth.idxmin()}' failed or is pending" in result.ending
+    assert result.spent < 40
+
+
 def test_a_search_keeps_its_budget_across_levels():
     study = pool_study({"ff": 0, "pbe": 1, "pbe0": 30})
     result = mfnb.search(study, {"pbe": "column:pbe", "pbe0": "column:pbe0"}, 75, top=5, confidence=None)
