@@ -130,6 +130,8 @@ class Model:
         model = self.property.model if count else "default"
         given = [level for level in chain[:-1] if level in self.given]
         descriptor = self.descriptor.with_parts_of(self.data[given[-1]]) if given else self.descriptor
+        if len(chain) > 1 and chain[-2] not in given:
+            descriptor = descriptor.without_trend()
         return recipes.recipe(descriptor, model, self._expected_variance(chain) if len(chain) > 1 else None, count)
 
     def _expected_variance(self, chain: tuple[str, ...]) -> float:

@@ -55,6 +55,10 @@ class Descriptor:
     notes: tuple[str, ...] = ()
     landscape: Landscape | None = None  # given where the terms are kinds of interaction
 
+    def without_trend(self) -> Descriptor:
+        """For a level above one that has learned the trend from the same features."""
+        return replace(self, terms=tuple(term for term in self.terms if term.name != "trend"))
+
     def with_parts_of(self, given: Observations) -> Descriptor:
         """Add a term that rescales each kind of interaction in a level that is given, as a fit to it splits them."""
         if self.landscape is None or len(self.terms) < 2 or len(given.rows) < _FEWEST_TO_SPLIT:
@@ -122,8 +126,7 @@ def recipe(descriptor: Descriptor, model: str, added: float | None, count: int) 
     def scaled(prior: LogNormal) -> LogNormal:
         return LogNormal(prior.median * variance, prior.spread)
 
-    kept = [term for term in descriptor.terms if term.name != "trend" or is_lowest]  # else the level below is the trend
-    terms = tuple(replace(term, weight=scaled(term.weight)) for term in kept)
+    terms = tuple(replace(term, weight=scaled(term.weight)) for term in descriptor.terms)
     slope_variance = LogNormal(0.06 * variance, 1.5)
     return Recipe(
         terms,
