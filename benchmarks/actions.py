@@ -4,6 +4,7 @@ Landscapes of any size are made by straining the bundled crystals a little, and 
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ import pandas as pd
 import mfnb
 from benchmarks.common import Row, duration, empty_cache, row, seconds
 from mfnb import widgets
+from tests.evaluators.fake_code import finish_jobs
 
 SIZES = {"oxalic-acid": (200, 2000, 30_000), "porous": (200, 2000, 30_000)}
 VALUES = {200: 60, 2000: 300, 30_000: 1000}
@@ -80,7 +82,10 @@ def timed_steps(count: int) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "Check structures", lambda: mfnb.find_problems(study.landscape)
     yield "Describe", lambda: study.model("energy").descriptor
     yield "Design", keep("batch", lambda: study.design("energy", {"pbe": VALUES[count]}))
-    yield "Write 50 jobs", lambda: mfnb.write_jobs(study, made["batch"][:50], "jobs", "vasp", "pbe-d3")
+    yield "Write 50 jobs", lambda: mfnb.write_jobs(study, made["batch"][:50], "jobs", "dftb", "gfn1-xtb")
+    finish_jobs(Path("jobs"))
+    shutil.copy("a.mfnb", "copy.mfnb")
+    yield "Collect 50 jobs", lambda: mfnb.collect(mfnb.Study.open("copy.mfnb"))
     yield "Record", lambda: study.record("energy", "pbe", study.landscape.table["pbe"][made["batch"]["id"]])
     yield "Fit and predict", lambda: study.predict("energy").table
     yield "Cross-validate", lambda: study.predict("energy").summary()

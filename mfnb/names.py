@@ -1,7 +1,7 @@
 """Find what a user meant by a name, and quote names in messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from mfnb.errors import InputError
 
@@ -22,9 +22,8 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
 
 
-def find_name(wanted: str, names: Iterable[str], kind: str) -> str:
+def find_name(wanted: str, names: Collection[str], kind: str) -> str:
     """The name that equals `wanted`, or the only one that does so apart from letter case, spacing and its unit."""
-    names = list(names)
     if wanted in names:
         return wanted
     alike = [name for name in names if plain(name) == plain(wanted)]

@@ -15,7 +15,7 @@ from mfnb.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-EXCUSES = ("needs a cluster", "run by the browser tests and by .ci/run", "takes hours; tests/scripts runs its parts")
+EXCUSES = ("needs a cluster", "run by the browser tests and by .ci/run")
 
 
 @pytest.fixture

@@ -47,11 +47,15 @@ class Regression:
     def precision(self) -> Floats:
         """(n, n) the inverse of Sigma + F R F'."""
         trend = self.whitener.T @ self.white_trend
-        return np.asarray(self.whitener.T @ self.whitener - trend @ self.coefficient_covariance @ trend.T)
+        precision = self.whitener.T @ self.whitener
+        precision -= trend @ self.coefficient_covariance @ trend.T
+        return np.asarray(precision)
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each value's residual when it is predicted from the others, and that residual's variance."""
-        variances = 1 / np.maximum(np.diag(self.precision()), 1e-300)
+        trend = self.whitener.T @ self.white_trend
+        diagonal = np.einsum("ij,ij->j", self.whitener, self.whitener)
+        variances = 1 / np.maximum(diagonal - (trend @ self.coefficient_covariance * trend).sum(axis=1), 1e-300)
         return self.weights * variances, variances
 
     def surprise(self, excused: Floats | float = 0.0) -> Floats:

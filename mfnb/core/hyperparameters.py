@@ -138,7 +138,9 @@ class Objective:
                 squares[t] = squared_distances(scaled, scaled) if term.per_feature else self.squares[t] / lengths**2
                 self.matrices[t] = squares[t]
                 term.profile(self.matrices[t])
-        correlation = np.tensordot(kernel.weights, self.matrices, 1) + training.extra
+        size = training.extra.size
+        correlation = (kernel.weights @ self.matrices.reshape(len(self.matrices), size)).reshape(training.extra.shape)
+        correlation += training.extra
         correlation.flat[:: len(correlation) + 1] += kernel.noises(training.rows) + 1e-11 * np.diag(correlation)
         fit = regress(correlation, training.trend, training.values, self.space.prior(logs, training.trend))
         offset = logs - self.space.median
@@ -152,9 +154,11 @@ class Objective:
         """The objective and its gradient in the logarithms."""
         value, kernel, fit, squares = self._evaluate(logs)
         count, weights = len(kernel.terms), fit.weights
-        pull = 0.5 * (fit.precision() - fit.dof / fit.q * np.outer(weights, weights))  # d objective / d correlation
+        pull = fit.precision()  # becomes d objective / d correlation
+        pull -= np.outer(fit.dof / fit.q * weights, weights)
+        pull *= 0.5
         gradient = self.space.prior_precision @ (logs - self.space.median)
-        gradient[:count] += kernel.weights * np.tensordot(self.matrices, pull, 2)
+        gradient[:count] += kernel.weights * (self.matrices.reshape(count, pull.size) @ pull.ravel())
         on_noise = kernel.noises(self.training.rows) * np.diag(pull)
         gradient[count] += on_noise.sum()
         if kernel.standing is not None:
@@ -163,10 +167,12 @@ class Objective:
             gradient[count + 1] += np.exp(logs[count + 1]) * (below @ pull @ below)
         for t, square in squares.items():
             term = kernel.terms[t]
-            force = kernel.weights[t] * pull * term.steepness(square, self.matrices[t])
+            force = pull * term.steepness(square, self.matrices[t])
             if term.per_feature:
                 scaled = self.features[t] / kernel.lengths[t]
-                gradient[self.space.lengths[t]] += 2 * (force.sum(1) @ scaled**2 - (scaled * (force @ scaled)).sum(0))
+                gradient[self.space.lengths[t]] += (
+                    2 * kernel.weights[t] * (force.sum(1) @ scaled**2 - (scaled * (force @ scaled)).sum(0))
+                )
             else:
-                gradient[self.space.lengths[t]] += np.vdot(force, square)
+                gradient[self.space.lengths[t]] += kernel.weights[t] * np.vdot(force, square)
         return value, gradient

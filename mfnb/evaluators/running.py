@@ -271,8 +271,8 @@ def search(
                     suggested = study.suggest(wanted, **goal)
                 facts = suggested.attrs
                 if is_sure := confidence is not None and facts.get("confidence", -1) >= confidence:
-                    needed = [*facts["lacking"], *goal.get("include", ())]
-                    suggested = study.suggest(0, **goal | {"include": needed})
+                    needed: dict[str, Any] = {"include": [*facts["lacking"], *goal.get("include", ())]}
+                    suggested = study.suggest(0, **goal | needed)
                 if keys := _affordable(study.job_keys(suggested), costs, budget - runner.spent):
                     runner.start(keys)
                 elif not runner.running or (is_sure and not facts["lacking"]):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mfnb import limits
 from mfnb.errors import InputError
 from mfnb.formats.sources import file_source
 from mfnb.formats.tables import grids
@@ -70,6 +71,7 @@ def read_table(
 
 def _frame(rows: list[Row], id: str | None, match: _Matcher, keys: Collection[str]) -> pd.DataFrame:
     header, rows = _split_header(rows, id, match)
+    limits.refuse_above(limits.CRYSTALS, len(rows), "rows", "Keep an energy window of the search.")
     lines = [line for line, _ in rows]
     columns: dict[str, Cells] = {}
     all_cells = zip_longest(*(cells for _, cells in rows), fillvalue="")
