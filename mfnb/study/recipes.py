@@ -26,15 +26,15 @@ from mfnb.units import stated_unit
 CHEMISTRY_SHARES = {
     "contacts": 0.3,
     "shells": 0.05,
-    "pairs": 0.06,
-    "directions": 0.06,
-    "alignment": 0.04,
+    "pairs": 0.03,
+    "directions": 0.12,
+    "alignment": 0.012,
     "environments": 0.06,
     "packing": 0.1,
     "conformation": 0.03,
     "coulomb": 0.03,
     "multipoles": 0.06,
-    "induction": 0.04,
+    "induction": 0.12,
 }
 PARTS_WEIGHT = LogNormal(0.5, 3.0)
 CHEMISTRY_NOISE = LogNormal(0.4, 2.0)
@@ -73,7 +73,7 @@ class Descriptor:
             return {"parts": parts / (typical_size(parts) or 1.0)}
 
         key = sha256(b"".join(array.tobytes() for array in sample[1:])).hexdigest()
-        parts = cached(self.landscape, f"parts 1 {key}", split)["parts"]
+        parts = cached(self.landscape, f"parts 2 {key}", split)["parts"]
         return replace(self, terms=(*self.terms, Term("parts", parts, "linear", PARTS_WEIGHT)))
 
     @cached_property
@@ -127,7 +127,8 @@ def recipe(descriptor: Descriptor, model: str, added: float | None, count: int) 
         return LogNormal(prior.median * variance, prior.spread)
 
     terms = tuple(replace(term, weight=scaled(term.weight)) for term in descriptor.terms)
-    slope_variance = LogNormal(0.06 * variance, 1.5)
+    has_parts = any(term.name == "parts" for term in terms)  # they can stand in for a change of slope
+    slope_variance = LogNormal((0.018 if has_parts else 0.06) * variance, 1.5)
     return Recipe(
         terms,
         scaled(descriptor.noise),
@@ -136,10 +137,10 @@ def recipe(descriptor: Descriptor, model: str, added: float | None, count: int) 
         0.0,
         1.5,
         1.5,
-        shared_spread=float(np.clip(0.3 * count, 1.25, 3.0)),  # a few values would set the scale too boldly
+        shared_spread=float(np.clip(0.04 * count**2, 1.25, 4.0)),  # a few values would set the scale too boldly
         # With no level below, an extreme value is more likely the find that a search is after than a mistake.
         outlier_threshold=np.inf if is_lowest else 5.0,
-        noise_growth=LogNormal(1.0, 0.4),
+        noise_growth=LogNormal(1.0, 0.2),
     )
 
 

@@ -17,7 +17,8 @@ from mfnb.study.outlook import Goal, Outlook
 METHODS = ("chance", "thompson", "greedy", "random")
 _SHORTLIST = 200
 # A cheap value also teaches about other crystals, and most must be computed before a search can stop anyway.
-_TEACHING = 8.0
+# A far cheaper level comes first without help: its raise is at most the ratio of the costs times `_HEAD_START`.
+_TEACHING, _HEAD_START = 8.0, 120
 _PATIENCE = 0.5  # a top-level job waits for a later batch if its index is under this share of the best one's
 
 
@@ -114,7 +115,8 @@ def best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
         for level, explained in _screens(model, rows):
             share = outlook.objectives[name].share(explained, rows, outlook.doubt[rows])
             value = screening_index(chance, share, model.property.levels[level], final_cost) * (explained > 0)
-            value *= 1.15 + _TEACHING * np.minimum(share, 1)
+            teaching = np.minimum(_TEACHING, _HEAD_START * model.property.levels[level] / final_cost)
+            value *= 1.15 + teaching * np.minimum(share, 1)
             levels[name][value > best], best = level, np.maximum(best, value)
         index = np.maximum(index, best)
     order = np.argsort(-index, kind="stable")
