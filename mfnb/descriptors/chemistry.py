@@ -26,7 +26,7 @@ MOST_TYPES = 12
 MOST_KINDS = 6  # of neighbours in angular functions; the heaviest elements share the last
 MOST_COMPONENTS = 384
 _LANDMARKS = 640
-_FLATTENING = 0.8
+_FLATTENING = 0.7
 
 _CLOSE = Basis(3.4, 4.0, np.linspace(1.4, 3.1, 5), 3.4, 3.0, np.linspace(1.0, 2.8, 4), np.linspace(0, np.pi, 6), 4)
 _SHELL = Basis(4.5, 4.0, np.linspace(1.0, 4.2, 8), 4.5, 2.0, np.linspace(1.2, 3.6, 4), np.linspace(0, np.pi, 6), 8)
@@ -63,7 +63,7 @@ def chemistry_features(landscape: Landscape) -> Arrays:
                 blocks[name] /= np.float32(spread)
         return blocks
 
-    return cached(landscape, "chemistry 3", compute)
+    return cached(landscape, "chemistry 2", compute)
 
 
 def _power(block: str) -> float:

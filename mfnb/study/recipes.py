@@ -140,7 +140,7 @@ def recipe(descriptor: Descriptor, model: str, added: float | None, count: int) 
         shared_spread=float(np.clip(0.04 * count**2, 1.25, 4.0)),  # a few values would set the scale too boldly
         # With no level below, an extreme value is more likely the find that a search is after than a mistake.
         outlier_threshold=np.inf if is_lowest else 5.0,
-        noise_growth=LogNormal(1.0, 0.3),
+        noise_growth=LogNormal(1.0, 0.2),
     )
 
 
