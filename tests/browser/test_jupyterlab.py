@@ -2,7 +2,7 @@ import os
 import re
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from playwright.sync_api import expect
@@ -114,8 +114,12 @@ def test_the_quick_start_notebook_draws_the_clicked_crystal(here):
         lab.settle()
         page.locator(".jp-DirListing-itemText", has_text="0-quick-start").dblclick()
         expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
-        page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
-        page.locator(".lm-Menu-itemLabel").get_by_text("Run All Cells", exact=True).click()
+        for _ in range(4):  # on a busy machine, JupyterLab can lose a request to a kernel that has only just started
+            page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
+            page.locator(".lm-Menu-itemLabel").get_by_text("Run All Cells", exact=True).click()
+            with suppress(AssertionError):
+                expect(page.locator(".jp-Notebook .jp-OutputArea-output").first).to_be_visible(timeout=40_000)
+                break
         lab.stage.scroll_into_view_if_needed()
         lab.settle()
         assert click_highest_point(lab).startswith("ox-")
