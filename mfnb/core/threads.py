@@ -6,8 +6,9 @@ Plain threads over kernels that release the GIL are safe from any caller; numba'
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
 
 import numba
 from threadpoolctl import ThreadpoolController
@@ -16,6 +17,7 @@ from mfnb.core.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_limiting = threading.Lock()
 
 
 def thread_count() -> int:
@@ -23,33 +25,24 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
-class _SerialBlas:
-    """Keep BLAS on one thread while any caller needs that. Its own threads only slow small or parallel work."""
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 
-    def __init__(self) -> None:
-        self._lock, self._callers = threading.Lock(), 0
-        self._controller: ThreadpoolController | None = None
-        self._limit: Any = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._callers:
-                import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
-
-                self._controller = self._controller or ThreadpoolController()
-                self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._callers += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callers -= 1
-                if not self._callers:
-                    self._limit.restore_original_limits()
+    return ThreadpoolController()
 
 
-serial_blas = _SerialBlas()
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread, since its own threads only slow small or parallel work.
+
+    The limit holds for the whole process, so only the first caller sets and lifts it.
+    """
+    with ExitStack() as held:
+        if _limiting.acquire(blocking=False):
+            held.callback(_limiting.release)
+            held.enter_context(_controller().limit(limits=1, user_api="blas"))
+        yield
 
 
 @serial_blas()

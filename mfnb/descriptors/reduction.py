@@ -1,6 +1,7 @@
 """Principal components, learned from a sample so that no landscape's raw features need fit in memory."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,7 +83,7 @@ def describe_reduced(
     others = np.setdiff1d(np.arange(len(crystals)), sampled)
 
     def raw(rows: Floats) -> Arrays:
-        return describe([crystals[row] for row in rows])
+        return describe([copy(crystals[row]) for row in rows])  # the bonds found for a copy do not stay in memory
 
     chunks = blocks(len(sampled), _CHUNK), blocks(len(others), _CHUNK)
     total = len(chunks[0]) + len(chunks[1])
