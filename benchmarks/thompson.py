@@ -26,6 +26,7 @@ def variance_error(draws: np.ndarray, exact: np.ndarray) -> float:
 def run(data: Path, quick: bool = False) -> Iterator[Row]:
     """Both get the same kernel, already fitted. BoTorch runs with its defaults, in each precision."""
     rng = np.random.default_rng(0)
+    torch.manual_seed(0)
     x, trained = rng.normal(size=(POOL, FEATURES)), np.arange(VALUES)
     objectives = [np.sin(x[:VALUES] @ rng.normal(size=FEATURES) / 5) for _ in range(2)]
     term = Term("x", x, "matern", LogNormal(1), LogNormal(LENGTH), per_feature=True)
@@ -67,7 +68,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
 
         level, sample, model = levels()[0], rest[:2000], peer_model(objectives[0], torch.float64)
         exact = level.variance[sample]
-        own_error = np.mean([variance_error(level.deviations(sample, 4000, rng), exact) for _ in range(3)])
-        paths = (draw_matheron_paths(model, torch.Size([4000]))(torch.tensor(x[sample])).numpy().T for _ in range(3))
+        own_error = np.mean([variance_error(level.deviations(sample, 4000, rng), exact) for _ in range(8)])
+        paths = (draw_matheron_paths(model, torch.Size([4000]))(torch.tensor(x[sample])).numpy().T for _ in range(8))
         peer_error = np.mean([variance_error(draws, exact - NOISE) for draws in paths])
     yield row("Error of the draws' variances: mfnb, BoTorch", f"{own_error:.1%}, {peer_error:.1%}", "no worse")
