@@ -78,7 +78,7 @@ class Stage:
         size = float(max(reach[1] / 4, reach[0] / 8))
         letters = scene.cell + 0.22 * size * outwards / np.linalg.norm(outwards, axis=1, keepdims=True) @ rotation
         turned = np.vstack([scene.positions[: scene.shown], corners, letters]) @ rotation.T
-        extent = np.ptp(turned, axis=0) + (4.0 if filled else 2.2)
+        extent = 1.1 * np.ptp(turned, axis=0) + (4.0 if filled else 2.2)
         self.data = {
             "name": name,
             "atoms": mol2(scene.positions, scene.numbers, scene.bonds, scene.shown),
