@@ -16,6 +16,7 @@ from scipy.special import ndtr, stdtrit
 from mfnb import limits
 from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.conjugate import Regression, regress
+from mfnb.core.designs import sample_rows
 from mfnb.core.hyperparameters import Hyperparameters, Recipe, Training
 from mfnb.core.kernels import Kernel
 from mfnb.core.threads import blocks, serial_blas, thread_map
@@ -217,7 +218,7 @@ def fit_level(
 
     Given what `Level.saved` held for the same inputs, nothing is optimised or predicted again.
     """
-    known, data = data.exact(), data.subset(_spread_out(len(data.rows), limits.TRAINING_VALUES))
+    known, data = data.exact(), data.subset(sample_rows(len(data.rows), limits.TRAINING_VALUES))
     centre, scale, trend = _standardised(recipe, data, below)
     rows, count = data.rows, len(data.rows)
     values, error_variance = (data.values - centre) / scale, (data.errors / scale) ** 2
@@ -231,7 +232,7 @@ def fit_level(
         extra = np.diag(noise) if inherited is None else np.diag(noise) + share * inherited
         training = Training(rows, values, trend[rows], extra)
         if logs is None or tune:
-            logs = space.mode(training.subset(_spread_out(count, _TUNING_VALUES)), logs)
+            logs = space.mode(training.subset(sample_rows(count, _TUNING_VALUES)), logs)
         kernel = space.kernel(logs)
         correlation = kernel.matrix(rows, rows) + extra
         correlation.flat[:: count + 1] *= 1 + 1e-11
@@ -267,10 +268,6 @@ def _scales(fit: Regression) -> Floats:
     """The posterior means of sigma² and of the squared slope."""
     squares = fit.coefficients**2 + fit.variance * fit.coefficient_covariance.diagonal()
     return np.array([fit.variance, squares[1] if len(squares) > 1 else 1.0])
-
-
-def _spread_out(count: int, most: int) -> Ints:
-    return np.arange(count) if count <= most else np.linspace(0, count - 1, most).astype(np.int64)
 
 
 def _standardised(recipe: Recipe, data: Observations, below: Level | Known | None) -> tuple[float, float, Floats]:

@@ -8,6 +8,11 @@ from mfnb.core.progress import track
 from mfnb.core.threads import blocks
 
 
+def sample_rows(count: int, most: int) -> Ints:
+    """At most `most` rows, spread evenly over `count`."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.int64))
+
+
 def maximin(features: Floats, taken: Ints, candidates: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Up to `count` candidates, each the farthest from those `taken` and chosen before, so that designs nest.
 

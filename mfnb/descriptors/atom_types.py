@@ -36,11 +36,6 @@ class AtomTypes:
         return np.array(colours, np.uint64), np.array(types)  # type: ignore[return-value]
 
 
-def sample_rows(count: int, most: int) -> Ints:
-    """At most `most` rows, spread over the landscape."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.int64))
-
-
 def landscape_elements(landscape: Landscape) -> Ints:
     """The atomic numbers met anywhere in the landscape, rising."""
     if "elements" not in landscape.memo:

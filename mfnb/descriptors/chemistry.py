@@ -9,6 +9,7 @@ import numpy as np
 
 from mfnb.core import contacts
 from mfnb.core.arrays import Floats, Ints
+from mfnb.core.designs import sample_rows
 from mfnb.core.electrostatics import field_energies
 from mfnb.core.kernels import squared_distances
 from mfnb.core.neighbours import neighbour_list
@@ -16,7 +17,7 @@ from mfnb.core.symmetry_functions import Basis, sums_by_type, symmetry_functions
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import CONTACT_RADII
 from mfnb.crystals.landscape import Landscape
-from mfnb.descriptors.atom_types import AtomTypes, sample_rows
+from mfnb.descriptors.atom_types import AtomTypes
 from mfnb.descriptors.cache import Arrays, cached
 from mfnb.descriptors.charges import POLARISABILITY, rough_charges
 from mfnb.descriptors.reduction import describe_reduced, typical_size

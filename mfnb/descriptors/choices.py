@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mfnb.core.arrays import Floats
+from mfnb.core.designs import sample_rows
 from mfnb.core.progress import track
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.landscape import Landscape
-from mfnb.descriptors.atom_types import sample_rows
 from mfnb.descriptors.cache import Arrays, cached, cached_rows
 from mfnb.descriptors.reduction import SAMPLE, describe_reduced, principal_axes
 from mfnb.descriptors.symmetry_functions import MOST_CLASSES, SymmetryFunctions, landscape_types

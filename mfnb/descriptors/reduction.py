@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mfnb.core.arrays import Floats
+from mfnb.core.designs import sample_rows
 from mfnb.core.jit import compiled
 from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks, serial_blas, thread_map
 from mfnb.crystals.crystal import Crystal
-from mfnb.descriptors.atom_types import sample_rows
 from mfnb.descriptors.cache import Arrays
 
 SAMPLE = 1000

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mfnb.core.arrays import Floats, Ints
+from mfnb.core.designs import sample_rows
 from mfnb.core.neighbours import neighbour_list
 from mfnb.core.symmetry_functions import Basis, sums_by_type, symmetry_functions
 from mfnb.core.threads import blocks, thread_map
 from mfnb.crystals.crystal import Crystal, checked_arrays
 from mfnb.crystals.elements import atomic_number
 from mfnb.crystals.landscape import Landscape
-from mfnb.descriptors.atom_types import AtomTypes, find_types, landscape_elements, sample_rows
+from mfnb.descriptors.atom_types import AtomTypes, find_types, landscape_elements
 from mfnb.descriptors.cache import Arrays, cached
 from mfnb.errors import InputError
 

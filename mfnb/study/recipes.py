@@ -10,11 +10,11 @@ import numpy as np
 
 from mfnb.core.arrays import Floats
 from mfnb.core.autoregressive import Observations, fit_level
+from mfnb.core.designs import sample_rows
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors import choices
-from mfnb.descriptors.atom_types import sample_rows
 from mfnb.descriptors.cache import Arrays, cached
 from mfnb.descriptors.chemistry import chemistry_features
 from mfnb.descriptors.reduction import typical_size
