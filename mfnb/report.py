@@ -24,7 +24,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #212121; background: #fff; m
   padding: 0 1rem; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; margin: 1rem 0; }
 th, td { padding: 2px 10px; text-align: right; border-bottom: 1px solid #ddd; }
-th:first-child, td:first-child { text-align: left; }
+th:first-child, td:first-child { text-align: left; white-space: nowrap; }
 figure { display: inline-block; width: 21.2rem; margin: 0.5rem; } img { width: 100%; } figcaption { font-weight: 600; }
 """
 _MODELS = {
