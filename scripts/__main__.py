@@ -53,6 +53,13 @@ def pbe() -> None:
     fill_level(OXALIC_ACID, "pbe", PBE())
 
 
+def pbe_forces() -> None:
+    """Add the PBE-D3 forces and stress that oxalic acid lacks."""
+    from scripts.levels.forces import fill_forces
+
+    fill_forces(OXALIC_ACID)
+
+
 def check_xtb() -> None:
     """Repeat some GFN1-xTB energies in larger supercells."""
     from scripts.levels.convergence import report_convergence
@@ -86,7 +93,7 @@ def figures() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts", description="Make the bundled examples, step by step.")
     steps = parser.add_subparsers(required=True, metavar="step")
-    for step in (molecule, search, export, known_forms, xtb, pbe, check_xtb, check_pbe, methane, figures):
+    for step in (molecule, search, export, known_forms, xtb, pbe, pbe_forces, check_xtb, check_pbe, methane, figures):
         subparser = steps.add_parser(step.__name__.replace("_", "-"), help=step.__doc__, description=step.__doc__)
         subparser.set_defaults(step=step)
         if step in (molecule, search, export):

@@ -34,6 +34,10 @@ class Example:
         return self.structures_file.with_name("table.csv")
 
     @property
+    def forces_file(self) -> Path:
+        return self.structures_file.with_name("pbe.extxyz")
+
+    @property
     def scratch(self) -> Path:
         return ROOT / "workspace" / "examples" / self.name
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ase import Atoms
+from ase.calculators.singlepoint import SinglePointCalculator
 from dftd3.ase import DFTD3
 from gpaw import GPAW, PW, Mixer
 
@@ -12,6 +13,8 @@ from scripts.levels.cells import kpoint_grid, primitive_cell, usable_rotations
 VALENCE_ELECTRONS = {"H": 1, "C": 4, "N": 5, "O": 6}
 VACUUM = 5.0  # Å on each side of the lone molecule
 STRICT_RESIDUAL = 1e-5
+LOOSE_DENSITY = 4e-3  # electrons per valence electron; enough for energies
+STRICT_DENSITY = 3e-4  # leaves forces within 0.01 eV/Å of converged ones
 
 
 @dataclass(frozen=True)
@@ -24,17 +27,30 @@ class PBE:
         """In eV, for a crystal or a lone molecule."""
         if atoms.pbc.any():
             atoms = primitive_cell(atoms)
-            rotations = usable_rotations(atoms)
-            kpoints = kpoint_grid(atoms, self.length, rotations)
-            electronic = self._electronic_energy(atoms, kpoints, self.residual, point_group=len(rotations) > 1)
+            electronic = self._for_crystal(atoms, self.residual, LOOSE_DENSITY).get_potential_energy(atoms)
         else:
             box = Atoms(atoms, pbc=True)
             box.center(vacuum=VACUUM)
-            electronic = self._electronic_energy(box, (1, 1, 1), STRICT_RESIDUAL, point_group=True)
-        return (electronic + DFTD3(method="PBE", damping="d3bj").get_potential_energy(atoms)) / len(atoms)
+            calculator = self._calculator(box, (1, 1, 1), STRICT_RESIDUAL, LOOSE_DENSITY, point_group=True)
+            electronic = calculator.get_potential_energy(box)
+        return (electronic + _dispersion().get_potential_energy(atoms)) / len(atoms)
 
-    def _electronic_energy(self, atoms: Atoms, kpoints: Any, residual: float, point_group: bool) -> float:
-        calculator = GPAW(
+    def with_forces(self, crystal: Atoms) -> Atoms:
+        """The primitive cell with its forces (eV/Å) and stress (eV/Å³), which need a stricter SCF than the energy."""
+        atoms = primitive_cell(crystal)
+        parts = (self._for_crystal(atoms, STRICT_RESIDUAL, STRICT_DENSITY), _dispersion())
+        forces = sum(part.get_forces(atoms) for part in parts)
+        stress = sum(part.get_stress(atoms) for part in parts)
+        atoms.calc = SinglePointCalculator(atoms, forces=forces, stress=stress)
+        return atoms
+
+    def _for_crystal(self, atoms: Atoms, residual: float, density: float) -> GPAW:
+        rotations = usable_rotations(atoms)
+        kpoints = kpoint_grid(atoms, self.length, rotations)
+        return self._calculator(atoms, kpoints, residual, density, point_group=len(rotations) > 1)
+
+    def _calculator(self, atoms: Atoms, kpoints: Any, residual: float, density: float, point_group: bool) -> GPAW:
+        return GPAW(
             mode=PW(self.cutoff),
             xc="PBE",
             basis="sz(dzp)",  # for the first guess only; its short orbitals are cheap to put on the grid
@@ -43,8 +59,11 @@ class PBE:
             nbands=sum(VALENCE_ELECTRONS[symbol] for symbol in atoms.symbols) // 2,  # an insulator needs no more
             occupations={"name": "fermi-dirac", "width": 0.0},
             mixer=Mixer(beta=0.5, nmaxold=8, weight=1),
-            convergence={"eigenstates": residual, "density": 4e-3, "energy": 1e-2},
+            convergence={"eigenstates": residual, "density": density, "energy": 1e-2},
             maxiter=60,
             txt=None,
         )
-        return calculator.get_potential_energy(atoms)
+
+
+def _dispersion() -> DFTD3:
+    return DFTD3(method="PBE", damping="d3bj")
