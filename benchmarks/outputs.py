@@ -11,7 +11,7 @@ from pathlib import Path
 from ase import Atoms, units
 
 from benchmarks.common import Row, row
-from mfnb.formats.codes import CODES, Result, read_result
+from mfnb.formats.codes import CODES, Output, read_result
 
 ELECTRONVOLTS = {"eV": 1.0, "hartree": units.Hartree, "Ry": units.Rydberg}
 
@@ -35,11 +35,11 @@ def is_usable(expected: dict[str, str]) -> bool:
     return expected["converged"].startswith(("yes", "finished"))
 
 
-def energy_in_file_units(result: Result, expected: dict[str, str]) -> float:
+def energy_in_file_units(result: Output, expected: dict[str, str]) -> float:
     return result.energy / ELECTRONVOLTS[re.match(r"\w+", expected["unit"])[0]]
 
 
-def describe(result: Result, expected: dict[str, str]) -> str:
+def describe(result: Output, expected: dict[str, str]) -> str:
     if result.status != "converged":
         return result.status
     if result.loading is not None:
@@ -47,7 +47,7 @@ def describe(result: Result, expected: dict[str, str]) -> str:
     return f"{energy_in_file_units(result, expected):.8f}"
 
 
-def disagreements(result: Result, expected: dict[str, str]) -> list[str]:
+def disagreements(result: Output, expected: dict[str, str]) -> list[str]:
     agrees = {"status": (result.status == "converged") == is_usable(expected)}
     if result.status != "converged":
         agrees["value"] = result.energy is None and result.loading is None

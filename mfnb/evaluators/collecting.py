@@ -21,7 +21,7 @@ from mfnb.evaluators.job_folders import FINISHED, STARTED, Entry, batch_folders,
 from mfnb.study.ledger import Ledger
 
 if TYPE_CHECKING:
-    from mfnb.formats.codes import Result
+    from mfnb.formats.codes import Output
 
 COLUMNS = ["id", "property", "level", "status", "value", "reason", "folder"]
 _SAME, _RELAXED = 0.02, 0.4  # Å between fingerprints: one geometry, and one that a restarted relaxation may reach
@@ -35,7 +35,7 @@ class _Reading:
     folder: Path
     status: str
     reason: str = ""
-    result: Result | None = None
+    result: Output | None = None
     value: float = math.nan
     error: float = 0.0
     hours: float | None = None
@@ -133,7 +133,7 @@ def _read(study: Ledger, entry: Entry, folder: Path, batch: list[Entry]) -> _Rea
     return reading
 
 
-def _structure_fault(study: Ledger, entry: Entry, result: Result, batch: list[Entry]) -> str:
+def _structure_fault(study: Ledger, entry: Entry, result: Output, batch: list[Entry]) -> str:
     """Why the output is not that of the job's structure, or "" if it is."""
     if not result.numbers:
         return "The output does not say which atoms were computed. Keep the job's other files beside it."
@@ -221,6 +221,6 @@ def _store(study: Ledger, name: str, level: str, readings: list[_Reading], folde
             study.fail(jobs.loc[[job.Index]], f"{reading.status}: {reading.reason}")
 
 
-def _source(result: Result) -> str:
+def _source(result: Output) -> str:
     terms = "".join(f" [{name} {value:.6f} eV]" for name, value in result.terms.items())
     return f"{result.path}, line {result.line_number}: {result.line}{terms}"

@@ -5,25 +5,25 @@ import re
 from ase import Atoms
 from ase.data import atomic_numbers, chemical_symbols
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import DEFAULT_SPACING, JobDraft, without_comments, without_lines
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, digest, number, read_text, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import DEFAULT_SPACING, Job, without_comments, without_lines
-from mfnb.formats.codes.result import Result, conclude, cores
-from mfnb.formats.codes.text import VECTOR, Text, digest, number, read_text, tidy
+from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "control.in"
 DISPERSION = r"^ *((?:vdw_correction\w*|vdw_ts|many_body_dispersion\w*|d3|xdm)\b[^#\n]*)"
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     header = out.until(r"Begin self-consistency loop")
     control = header.until(r"Completed first pass over input file control")  # the echo of control.in
     step = out.from_last(r"Begin self-consistency loop")
     relaxation = out.has(r"Present geometry is") or control.has(r"^ *relax_geometry +(?!none)\S")
-    task = result.RELAXATION if relaxation else result.SINGLE_POINT
+    task = output.RELAXATION if relaxation else output.SINGLE_POINT
     if header.has(r"Running .*molecular dynamics|^ *(?:MD_run|use_pimd_wrapper) "):
-        task = result.OTHER_TASK
+        task = output.OTHER_TASK
 
     species = _species(header)
     start = header.from_first(r"Input geometry:")
@@ -41,9 +41,9 @@ def read(out: Text) -> Result:
         out,
         finished=gave_up or step.has(r"Have a nice day"),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK,
-            result.SCF_FAILED: gave_up or not step.has(r"Self-consistency cycle converged"),
-            result.RELAXATION_FAILED: relaxation and not step.has(r"Present geometry is converged"),
+            output.WRONG_TASK: task == output.OTHER_TASK,
+            output.SCF_FAILED: gave_up or not step.has(r"Self-consistency cycle converged"),
+            output.RELAXATION_FAILED: relaxation and not step.has(r"Present geometry is converged"),
             "The run adds a correlation energy after the self-consistent field, which mfnb does not read.": step.has(
                 r"Total energy after the post-s\.c\.f\."
             ),
@@ -67,7 +67,7 @@ def read(out: Text) -> Result:
     )
 
 
-def _species(header: Text) -> dict[str, tuple[str, str]]:
+def _species(header: Excerpt) -> dict[str, tuple[str, str]]:
     """For each label, its element and a fingerprint of its basis functions and grids."""
     species = {}
     for block in header.until(r"Finished reading input file").sections(r"Reading configuration options for species"):
@@ -79,7 +79,7 @@ def _species(header: Text) -> dict[str, tuple[str, str]]:
     return species
 
 
-def _moved(block: Text, numbers: tuple[int, ...], initial: Atoms | None) -> Atoms | None:
+def _moved(block: Excerpt, numbers: tuple[int, ...], initial: Atoms | None) -> Atoms | None:
     if not block or initial is None:
         return initial
     lattice = block.until(r"^ *atom ").table(rf"lattice_vector +{VECTOR}")
@@ -87,12 +87,12 @@ def _moved(block: Text, numbers: tuple[int, ...], initial: Atoms | None) -> Atom
     return build(numbers, vectors(block.table(rf"atom +{VECTOR}")), cell)
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     atoms = format_rows(job.atoms.positions, ["atom"] * len(job.atoms), job.symbols)
     return atoms if job.gas_phase else f"{format_rows(job.atoms.cell[:], ['lattice_vector'] * 3)}\n{atoms}"
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     control = without_lines(without_comments(job.files[INPUT], "#"), "charge")
     if grid := re.search(r"^\s*k_grid\s(.*)", control, re.M):
         job.require_own_mesh(INPUT, grid[1], "k_grid {{ kmesh(0.05) }}")

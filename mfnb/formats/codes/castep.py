@@ -5,12 +5,12 @@ import re
 
 from ase import Atoms, units
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, JobDraft, without_comments, without_lines
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import DEFAULT_SPACING, FLAGS, Job, without_comments, without_lines
-from mfnb.formats.codes.result import Result, conclude, cores
-from mfnb.formats.codes.text import VECTOR, Text, number, tidy
+from mfnb.formats.codes.output import Output, conclude, cores
 
 CELL, PARAM = "job.cell", "job.param"
 UNITS = {"eV": 1.0, "meV": 1e-3, "Ha": units.Hartree, "Ry": units.Rydberg, "kJ/mol": units.kJ / units.mol,
@@ -19,13 +19,13 @@ LATTICE, SITES = r"Real Lattice\(A\)", r"Fractional coordinates of atoms"
 SITE = rf"x +(\S+) +\d+ +{VECTOR}"
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     header = out.until(r"<-- SCF")
     step = out.from_last(r"<-- SCF") or out.from_last(r"Final energy[ ,]")
     kind = header.setting(r"type of calculation +:(.*)").lower()
-    task = result.RELAXATION if kind.startswith("geometry opt") else result.OTHER_TASK
+    task = output.RELAXATION if kind.startswith("geometry opt") else output.OTHER_TASK
     if re.match(r"single point|band structure|magnetic resonance|.*spectroscopy", kind):
-        task = result.SINGLE_POINT
+        task = output.SINGLE_POINT
 
     corrected = header.has(r"dispersion correction +: *on") or step.has(r"Dispersion corrected")
     if step.has(r"Final free energy|est\. 0K energy"):
@@ -51,10 +51,10 @@ def read(out: Text) -> Result:
         out,
         finished=gave_up or step.has(r"Total time +="),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK,
-            result.SCF_FAILED: gave_up or used_up,
-            result.RELAXATION_FAILED: task == result.RELAXATION and not step.has(r"optimization completed success"),
-            result.NO_CORRECTION: corrected and source is None,
+            output.WRONG_TASK: task == output.OTHER_TASK,
+            output.SCF_FAILED: gave_up or used_up,
+            output.RELAXATION_FAILED: task == output.RELAXATION and not step.has(r"optimization completed success"),
+            output.NO_CORRECTION: corrected and source is None,
         },
         source=source,
         values={"energy": _electronvolts(source)},
@@ -81,18 +81,18 @@ def _electronvolts(found: re.Match[str] | None) -> float:
     return number(found) * UNITS.get(found[2], math.nan) if found else math.nan
 
 
-def _atoms(numbers: tuple[int, ...], lattice: Text, sites: Text) -> Atoms | None:
+def _atoms(numbers: tuple[int, ...], lattice: Excerpt, sites: Excerpt) -> Atoms | None:
     return build(numbers, vectors(sites.table(SITE)), vectors(lattice.table(VECTOR)), scaled=True)
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     return (
         f"%BLOCK LATTICE_CART\nang\n{format_rows(job.atoms.cell[:])}\n%ENDBLOCK LATTICE_CART\n"
         f"%BLOCK POSITIONS_FRAC\n{format_rows(job.atoms.get_scaled_positions(), job.symbols)}\n%ENDBLOCK POSITIONS_FRAC"
     )
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     job.require_charge_handled(PARAM, "mfnb cannot correct a charged box in CASTEP")
     job.refuse_fixed(PARAM, r"nelectrons|nup|ndown|nbands|charge(?!\s*[:=]?\s*0\.?0*\s*$)")
     job.refuse_fixed(CELL, r"(?:ionic|cell|nonlinear)_constraints")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mfnb.formats.codes.job import Job
-from mfnb.formats.codes.result import Result
-from mfnb.formats.codes.text import Text
+from mfnb.formats.codes.draft import JobDraft
+from mfnb.formats.codes.excerpt import Excerpt
+from mfnb.formats.codes.output import Output
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -17,19 +17,19 @@ class Code:
     title: str
     command: str  # the shell line that runs a job inside its folder
 
-    read: Callable[[Text], Result]  # reads one run
+    read: Callable[[Excerpt], Output]  # reads one run
     outputs: tuple[str, ...]  # globs for what `command` leaves, the most telling first
     banner: str  # pattern for the start of a run, which also identifies the code
 
-    complete: Callable[[Job], None]  # puts the structure into the rendered template, and checks the rest
+    complete: Callable[[JobDraft], None]  # puts the structure into the rendered template, and checks the rest
     inputs: Mapping[str, tuple[str, ...]]  # each input's name in a job: globs for its name in a template
-    structure: Callable[[Job], str]  # the structure in the code's own syntax
+    structure: Callable[[JobDraft], str]  # the structure in the code's own syntax
     leftovers: tuple[str, ...] = ()  # globs for the remains of an earlier run, which no job may inherit
 
     signature: str = ""  # pattern that identifies an output without the banner
     error: str = ""  # pattern whose group is the code's fatal message
     spin: str = ""  # pattern for an input that allows unpaired electrons
-    prepare: Callable[[Job], None] | None = None  # adapts the job before the template is rendered
+    prepare: Callable[[JobDraft], None] | None = None  # adapts the job before the template is rendered
     computes: str = "energy"  # or "loading", which has no gas-phase job
 
     @property

@@ -5,23 +5,23 @@ import re
 import numpy as np
 from ase import Atoms, units
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import FLAGS, JobDraft, without_comments, without_lines
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import FLAGS, Job, without_comments, without_lines
-from mfnb.formats.codes.result import Result, conclude, cores
-from mfnb.formats.codes.text import VECTOR, Text, number, tidy
+from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "cp2k.inp"
 SCF = r"SCF WAVEFUNCTION OPTIMIZATION"
-TASKS = dict.fromkeys(("ENERGY", "ENERGY_FORCE", "WFN_OPT", "WAVEFUNCTION_OPTIMIZATION"), result.SINGLE_POINT) | (
-    dict.fromkeys(("GEO_OPT", "GEOMETRY_OPTIMIZATION", "CELL_OPT"), result.RELAXATION)
+TASKS = dict.fromkeys(("ENERGY", "ENERGY_FORCE", "WFN_OPT", "WAVEFUNCTION_OPTIMIZATION"), output.SINGLE_POINT) | (
+    dict.fromkeys(("GEO_OPT", "GEOMETRY_OPTIMIZATION", "CELL_OPT"), output.RELAXATION)
 )
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     header, step = out.until(SCF), out.from_last(SCF)
-    task = TASKS.get(header.setting(r"GLOBAL\| Run type +(\S+)"), result.OTHER_TASK)
+    task = TASKS.get(header.setting(r"GLOBAL\| Run type +(\S+)"), output.OTHER_TASK)
     gave_up = step.has(r"SCF run NOT converged|outer SCF loop FAILED")
     source = step.last(r"ENERGY\| Total FORCE_EVAL \( QS \) energy +[(\[](?:a\.u\.|hartree)[)\]]:? +(\S+) *$")
     entropy = step.last(r"Electronic entropic energy: +(\S+) *$")
@@ -37,35 +37,35 @@ def read(out: Text) -> Result:
         out,
         finished=(step or out).has(r"PROGRAM ENDED AT") or (gave_up and step.has(r"\[ABORT\]")),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK or out.has(r"NUMERICAL STRESS"),
-            result.SCF_FAILED: gave_up or not step.has(r"SCF run converged|outer SCF loop converged"),
-            result.RELAXATION_FAILED: task == result.RELAXATION and not out.has(r"OPTIMIZATION COMPLETED"),
+            output.WRONG_TASK: task == output.OTHER_TASK or out.has(r"NUMERICAL STRESS"),
+            output.SCF_FAILED: gave_up or not step.has(r"SCF run converged|outer SCF loop converged"),
+            output.RELAXATION_FAILED: task == output.RELAXATION and not out.has(r"OPTIMIZATION COMPLETED"),
         },
         source=source,
         values={"energy": (number(source) - smearing) * units.Hartree},
         terms={name: number(step.last(pattern)) * units.Hartree for name, pattern in terms.items()},
         numbers=numbers,
         initial_atoms=initial,
-        atoms=initial if task == result.SINGLE_POINT else _last_frame(header, numbers, final_cell),
+        atoms=initial if task == output.SINGLE_POINT else _last_frame(header, numbers, final_cell),
         settings=_settings(header, out) | {"task": task},
         cpu_seconds=number(step.last(r"^ CP2K +1 .* (\S+) *$"))
         * cores(header, r"message passing processes +(\d+)", r"threads for this process +(\d+)"),
     )
 
 
-def _cell(text: Text) -> np.ndarray:
+def _cell(text: Excerpt) -> np.ndarray:
     return vectors(text.from_last(r" CELL\| Volume").table(rf"CELL\| Vector . \[angstrom\]: *{VECTOR}"))
 
 
-def _last_frame(header: Text, numbers: tuple[int, ...], cell: np.ndarray | None) -> Atoms | None:
+def _last_frame(header: Excerpt, numbers: tuple[int, ...], cell: np.ndarray | None) -> Atoms | None:
     """A relaxation's positions are only in its trajectory."""
     project = header.setting(r"GLOBAL\| Project name +([\w.+-]{1,80})")
     frame = header.beside(f"{project}-pos-1.xyz").from_last(r" i = ")
     return build(numbers, vectors(frame.table(rf"[A-Za-z]+ +{VECTOR}")), cell)
 
 
-def _settings(header: Text, out: Text) -> dict[str, str]:
-    def listed(text: Text, pattern: str) -> str:
+def _settings(header: Excerpt, out: Excerpt) -> dict[str, str]:
+    def listed(text: Excerpt, pattern: str) -> str:
         return ", ".join(dict.fromkeys(tidy(found[1]) for found in text.all(pattern))) or "none"
 
     functional = listed(header, r"FUNCTIONAL\| ([^:\n]+): *$")
@@ -89,7 +89,7 @@ def _settings(header: Text, out: Text) -> dict[str, str]:
     return settings
 
 
-def structure(job: Job, repeats: str = "") -> str:
+def structure(job: JobDraft, repeats: str = "") -> str:
     cell = format_rows(job.atoms.cell[:], "ABC")
     return (
         f"&CELL\n{cell}\nPERIODIC {'NONE' if job.gas_phase else 'XYZ'}\n{repeats}&END CELL\n"
@@ -97,7 +97,7 @@ def structure(job: Job, repeats: str = "") -> str:
     )
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     job.refuse_fixed(INPUT, r"&EXT_RESTART|&CONSTRAINT|&CELL_REF|&BS|WFN_RESTART_FILE_NAME")
     text = without_lines(without_comments(job.files[INPUT], "!#"), "CHARGE")
     mesh = re.search(r"^\s*&KPOINTS\b(?:[\s\S]*?^\s*SCHEME\s+MONKHORST-PACK(.*))?", text, FLAGS)
@@ -135,7 +135,7 @@ def _without_sections(text: str, names: str) -> str:
     return "".join(kept)
 
 
-def _insert(job: Job, text: str, section: str, lines: str) -> str:
+def _insert(job: JobDraft, text: str, section: str, lines: str) -> str:
     openings = list(re.finditer(rf"^[ \t]*&{section}[ \t]*\n", text, FLAGS))
     if len(openings) != 1:
         job.refuse(INPUT, f"the main input needs exactly one &{section} section")

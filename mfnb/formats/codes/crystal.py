@@ -7,14 +7,14 @@ import numpy as np
 from ase import Atoms, units
 from ase.geometry import cellpar_to_cell
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.crystal_basis import basis_set
 from mfnb.formats.codes.crystal_symmetry import asymmetric_unit
+from mfnb.formats.codes.draft import FLAGS, JobDraft, without_lines
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, digest, number
 from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import FLAGS, Job, without_lines
-from mfnb.formats.codes.result import Result, conclude
-from mfnb.formats.codes.text import VECTOR, Text, digest, number
+from mfnb.formats.codes.output import Output, conclude
 
 INPUT = "crystal.d12"
 ATOM_TABLE = r"ATOMS IN THE ASYMMETRIC UNIT.*UNIT CELL: *(\d+)"
@@ -25,7 +25,7 @@ ONE_STRUCTURE = (
 TIGHT_INTEGRALS = (12, 12, 12, 12, 24)
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     setup = out.from_first(r"GEOMETRY FOR WAVE FUNCTION")  # skips the title and any echo of the input
     header = setup.until(r"MAX NUMBER OF SCF CYCLES +\d")
     relaxation = out.has(r"OPTIMIZATION STARTS|OPTIMIZATION - POINT|\* OPT END")
@@ -56,10 +56,10 @@ def read(out: Text) -> Result:
         out,
         finished=(cycles[-1] if cycles else out).has(r"EEEEEEEEEE TERMINATION"),
         problems={
-            result.WRONG_TASK: series,
-            result.SCF_FAILED: not settled,
-            result.RELAXATION_FAILED: relaxation and not ending.has(r"OPT END - CONVERGED"),
-            result.NO_CORRECTION: source is None and not relaxation and (counterpoise or dispersion != "none"),
+            output.WRONG_TASK: series,
+            output.SCF_FAILED: not settled,
+            output.RELAXATION_FAILED: relaxation and not ending.has(r"OPT END - CONVERGED"),
+            output.NO_CORRECTION: source is None and not relaxation and (counterpoise or dispersion != "none"),
         },
         source=source,
         values={"energy": number(source) * units.Hartree},
@@ -68,7 +68,7 @@ def read(out: Text) -> Result:
         initial_atoms=initial,
         atoms=_geometry(last_table)[1] if relaxation else initial,
         settings={
-            "task": result.RELAXATION if relaxation else result.SINGLE_POINT,
+            "task": output.RELAXATION if relaxation else output.SINGLE_POINT,
             "functional": header.setting(r"\[CORRELATION\] FUNCTIONAL:(.*)", "Hartree-Fock"),
             "exact exchange": f"{number(header.setting(r'PERCENTAGE OF FOCK EXCHANGE +([0-9.]+)', '0')) / 100:g}",
             "dispersion": dispersion,
@@ -81,7 +81,7 @@ def read(out: Text) -> Result:
     )
 
 
-def _geometry(text: Text) -> tuple[tuple[int, ...], Atoms | None]:
+def _geometry(text: Excerpt) -> tuple[tuple[int, ...], Atoms | None]:
     """The atomic numbers and atoms of the first primitive cell, or molecule, in `text`."""
     table = text.from_first(ATOM_TABLE)
     rows = table.table(rf"\d+ [TF] +\d+ ([A-Z]+) *{VECTOR}")
@@ -98,7 +98,7 @@ def _geometry(text: Text) -> tuple[tuple[int, ...], Atoms | None]:
         return numbers, None
 
 
-def _bases(header: Text) -> dict[str, str]:
+def _bases(header: Excerpt) -> dict[str, str]:
     """Each element's shells, and a fingerprint of their exponents and coefficients."""
     bases = {}
     listing = header.from_first(r"LOCAL ATOMIC FUNCTIONS BASIS SET")
@@ -110,7 +110,7 @@ def _bases(header: Text) -> dict[str, str]:
     return bases
 
 
-def prepare(job: Job) -> None:
+def prepare(job: JobDraft) -> None:
     unit = None if job.gas_phase else asymmetric_unit(job.atoms)
     # A basis with a core potential is tied to its atoms by a number such as 253 for iodine.
     aliases = {int(n) % 100: int(n) for n in re.findall(r"^ *(\d{3,4}) +\d+ *$", job.sources[INPUT], re.M)}
@@ -128,11 +128,11 @@ def prepare(job: Job) -> None:
     }
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     return job.variables["structure"]
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     job.require_charge_handled(INPUT, "CRYSTAL takes a charge from the occupations of the basis")
     title, *lines = job.files[INPUT].splitlines()
     rest = "".join(f"{line}\n" for line in lines[_geometry_length(job, lines) :])
@@ -150,7 +150,7 @@ def complete(job: Job) -> None:
     job.files[INPUT] = f"{title}\n{structure(job)}\n{rest}"
 
 
-def _geometry_length(job: Job, lines: list[str]) -> int:
+def _geometry_length(job: JobDraft, lines: list[str]) -> int:
     """How many of the lines after the title describe a structure."""
     try:
         kind = lines[0].strip().upper()

@@ -4,18 +4,18 @@ import re
 
 from ase import Atoms, units
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, JobDraft, without_comments
+from mfnb.formats.codes.excerpt import Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import DEFAULT_SPACING, FLAGS, Job, without_comments
-from mfnb.formats.codes.result import Result, conclude, cores
-from mfnb.formats.codes.text import Text, number, tidy
+from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "dftb_in.hsd"
 BANNER = r"  DFTB\+ +(?:\(?[Rr]elease|development|\(Unofficial)"
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     """The atoms and most settings come from dftb_pin.hsd, the input as DFTB+ understood it."""
     parsed = str(out.beside("dftb_pin.hsd"))
     hamiltonian, driver = _value(parsed, "Hamiltonian"), _value(parsed, "Driver")
@@ -24,9 +24,9 @@ def read(out: Text) -> Result:
     step = out if detailed else out.from_last(r"Geometry step:")
     mode = header.setting(r"^Mode: +(.*)", "") or _words(driver)
     relaxation = out.has(r"Geometry (?:did NOT )?converge") or not re.match(r"Static|none", mode)
-    task = result.RELAXATION if relaxation else result.SINGLE_POINT
+    task = output.RELAXATION if relaxation else output.SINGLE_POINT
     if re.search(r"(?i)\bMD\b|verlet|derivatives|socket", mode):
-        task = result.OTHER_TASK
+        task = output.OTHER_TASK
 
     gave_up = step.has(r"SCC is NOT converged")
     if detailed:  # rewritten at every step, so only the verdicts show that the run is over
@@ -51,9 +51,9 @@ def read(out: Text) -> Result:
         out,
         finished=finished or (gave_up and (detailed or step.has(r"ERROR"))),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK,
-            result.SCF_FAILED: gave_up or not settled,
-            result.RELAXATION_FAILED: relaxation and not step.has(r"Geometry converged"),
+            output.WRONG_TASK: task == output.OTHER_TASK,
+            output.SCF_FAILED: gave_up or not settled,
+            output.RELAXATION_FAILED: relaxation and not step.has(r"Geometry converged"),
         },
         source=source,
         values={"energy": number(source) * units.Hartree},
@@ -118,7 +118,7 @@ def _without(text: str, key: str) -> str:
     return text[: span[0]] + text[span[2] :] if span else text
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     labels = (f"{index} {job.elements.index(symbol) + 1}" for index, symbol in enumerate(job.symbols, 1))
     lattice = "" if job.gas_phase else f"0 0 0\n{format_rows(job.atoms.cell[:])}\n"
     return (
@@ -127,7 +127,7 @@ def structure(job: Job) -> str:
     )
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     job.refuse_fixed(INPUT, r'MovedAtoms(?!\s*=\s*"?1:-1)|Constraints|InitialCharges|ReadInitialCharges\W+Yes', "#")
     text = _without(_without(without_comments(job.files[INPUT], "#"), "Geometry"), "Charge")
     if points := _value(text, "KPointsAndWeights"):
@@ -146,13 +146,13 @@ def complete(job: Job) -> None:
     job.files[INPUT] = f"{structure(job)}\n{text}"
 
 
-def _folding(job: Job, spacing: float) -> str:
+def _folding(job: JobDraft, spacing: float) -> str:
     """A Monkhorst-Pack mesh as the twelve numbers of SupercellFolding."""
     a, b, c = mesh = job.kmesh(spacing)
     return f"{a} 0 0  0 {b} 0  0 0 {c}  " + " ".join("0.0" if count % 2 else "0.5" for count in mesh)
 
 
-def prepare(job: Job) -> None:
+def prepare(job: JobDraft) -> None:
     job.variables["folding"] = lambda spacing: _folding(job, spacing)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ase import Atoms
 from ase.data import atomic_numbers
 
-from mfnb.formats.codes.text import number
+from mfnb.formats.codes.excerpt import number
 
 Rows = Sequence[Sequence[str]]
 

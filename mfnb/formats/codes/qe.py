@@ -8,12 +8,12 @@ from pathlib import Path
 from ase import Atoms, units
 from ase.data import atomic_masses, atomic_numbers
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, VACUUM, JobDraft, boxed, diameter, without_comments
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import DEFAULT_SPACING, FLAGS, VACUUM, Job, boxed, diameter, without_comments
-from mfnb.formats.codes.result import Result, conclude, cores
-from mfnb.formats.codes.text import VECTOR, Text, number, tidy
+from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "pw.in"
 # The share of -TS that is taken off the free energy to reach zero smearing. Cold smearing needs none.
@@ -25,13 +25,13 @@ CARDS = (
 VALUE = r"""\s*=\s*('[^'\n]*'|"[^"\n]*"|[^\s,/]+)"""
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     header = out.until(r"Self-consistent Calculation")
     step = out.from_last(r"Self-consistent Calculation")
     relaxation = out.has(r"Geometry Optimization|Damped Dynamics|FIRE Minim") or header.has(r"force convergence thr")
-    task = result.RELAXATION if relaxation else result.SINGLE_POINT
+    task = output.RELAXATION if relaxation else output.SINGLE_POINT
     if out.has(r"Molecular Dynamics Calculation|Entering Dynamics") and not out.has(r"Damped Dynamics|FIRE Minim"):
-        task = result.OTHER_TASK
+        task = output.OTHER_TASK
 
     exact_exchange = header.setting(r"EXX-fraction += *(\S+)", "0")
     mark = "!" if exact_exchange == "0" else r"!(?:!|(?=.*\n(?:.*\n)?.*est\. exchange err))"
@@ -58,16 +58,16 @@ def read(out: Text) -> Result:
         out,
         finished=(step or out).has(r"JOB DONE") and not step.has(r"Maximum CPU time exceeded|stopped by user request"),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK or not step,
-            result.SCF_FAILED: not settled,
-            result.RELAXATION_FAILED: relaxation and (not relaxed or out.has(r"history already reset.*(stop|exit)")),
+            output.WRONG_TASK: task == output.OTHER_TASK or not step,
+            output.SCF_FAILED: not settled,
+            output.RELAXATION_FAILED: relaxation and (not relaxed or out.has(r"history already reset.*(stop|exit)")),
         },
         source=source,
         values={"energy": (number(source) - correction) * units.Rydberg},
         terms={"dispersion": number(dispersion) * units.Rydberg},
         numbers=numbers,
         initial_atoms=initial,
-        atoms=initial if task == result.SINGLE_POINT else _moved(out, numbers, initial, alat),
+        atoms=initial if task == output.SINGLE_POINT else _moved(out, numbers, initial, alat),
         settings={
             "task": task,
             "functional": header.setting(r"Exchange-correlation *=([^(\n]*)"),
@@ -85,7 +85,7 @@ def read(out: Text) -> Result:
     )
 
 
-def _moved(out: Text, numbers: tuple[int, ...], initial: Atoms | None, alat: float) -> Atoms | None:
+def _moved(out: Excerpt, numbers: tuple[int, ...], initial: Atoms | None, alat: float) -> Atoms | None:
     sites, lattice = out.from_last(r"ATOMIC_POSITIONS \("), out.from_last(r"CELL_PARAMETERS \(")
     if initial is None or not sites:
         return initial
@@ -96,7 +96,7 @@ def _moved(out: Text, numbers: tuple[int, ...], initial: Atoms | None, alat: flo
     return build(numbers, positions, cell, scaled=site_unit == "crystal")
 
 
-def _scheme(header: Text, out: Text) -> str:
+def _scheme(header: Excerpt, out: Excerpt) -> str:
     """From the header where possible, since a hybrid run includes the term without printing it."""
     if header.has(r"DFT-D3 Dispersion Correction"):
         return f"D3 {header.setting(r'DFT-D3 Dispersion Correction(.*):', '')}".strip()
@@ -106,7 +106,7 @@ def _scheme(header: Text, out: Text) -> str:
     return next((name for name, mark in marks.items() if out.has(mark)), "none")
 
 
-def _damping(header: Text) -> dict[str, str]:
+def _damping(header: Excerpt) -> dict[str, str]:
     """pw.x does not print which D3 it uses, so this comes from the input, if that is still beside the output."""
     given = without_comments(str(header.beside(header.setting(r"Reading input from ([\w.+-]{1,80})$", INPUT))), "!")
     if not given or not header.has(r"DFT-D3 Dispersion Correction"):
@@ -115,13 +115,13 @@ def _damping(header: Text) -> dict[str, str]:
     return {"D3 version": version[1] if version else "3"}
 
 
-def _hubbard(header: Text) -> str:
+def _hubbard(header: Excerpt) -> str:
     rows = [found[0] for found in header.all(r"^ +(?:U|J0?)\([^)\n]+\) += *\S+")]
     rows += map(" ".join, header.from_first(r"atomic species +L +U").table(r"(\S+) +(\d) +([\d.]+)"))
     return ", ".join(sorted(map(tidy, rows))) or "none"
 
 
-def _pseudopotentials(header: Text) -> dict[str, str]:
+def _pseudopotentials(header: Excerpt) -> dict[str, str]:
     pattern = r"PseudoPot\. # *\d+ for +(\S+) +read from file:?\s*(\S+)(?:\s*MD5 check sum: ([0-9a-f]{8}))?"
     return {
         f"pseudopotential {element(found[1])}": found[2].rpartition("/")[2] + (f" ({found[3]})" if found[3] else "")
@@ -135,19 +135,19 @@ def _seconds(duration: str) -> float:
     return sum(number(value) * lengths[unit] for value, unit in re.findall(r"([\d.]+|nan) *([dhms])", duration))
 
 
-def prepare(job: Job) -> None:
+def prepare(job: JobDraft) -> None:
     if job.gas_phase:  # the Martyna-Tuckerman correction needs a box twice as long as the density
         job.atoms = boxed(job.atoms, max(VACUUM, diameter(job.atoms) + 8))
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     return (
         f"CELL_PARAMETERS angstrom\n{format_rows(job.atoms.cell[:])}\n"
         f"ATOMIC_POSITIONS crystal\n{format_rows(job.atoms.get_scaled_positions(), job.symbols)}"
     )
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     job.refuse_fixed(INPUT, r"nr[123]s?|nbnd|tot_magnetization|CONSTRAINTS|ATOMIC_FORCES")
     namelists, *pieces = re.split(rf"^[ \t]*({CARDS})\b(?!\s*=)", without_comments(job.files[INPUT], "!#"), flags=FLAGS)
     cards = {name.upper(): body.rstrip() for name, body in zip(pieces[::2], pieces[1::2], strict=True)}
@@ -180,7 +180,7 @@ def complete(job: Job) -> None:
     job.files[INPUT] = re.sub(r"\n\s*\n", "\n", "\n".join([namelists, *kept, structure(job), ""]))
 
 
-def _library(job: Job, namelists: str) -> str:
+def _library(job: JobDraft, namelists: str) -> str:
     """Where the job will find its pseudopotentials; empty leaves that to $ESPRESSO_PSEUDO."""
     found = re.search(rf"pseudo_dir{VALUE}", namelists, re.I)
     if not found:
@@ -192,7 +192,7 @@ def _library(job: Job, namelists: str) -> str:
     return str(folder) if folder.is_dir() and not copied and not Path(given).is_absolute() else given
 
 
-def _species(job: Job, card: str, library: str, namelists: str) -> list[str]:
+def _species(job: JobDraft, card: str, library: str, namelists: str) -> list[str]:
     """The template's own lines, and for any other element the one file in the library that is named after it."""
     lines = {line.split()[0]: line.strip() for line in card.splitlines() if line.strip()}
     if not re.search(r"(?:magnetization|hubbard_\w+|angle\d|london_\w+)\(", namelists, re.I):  # these count species

@@ -11,10 +11,10 @@ from ase import Atoms
 
 from mfnb.errors import InputError
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import FLAGS, JobDraft, without_comments, without_lines
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, read_text, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
-from mfnb.formats.codes.job import FLAGS, Job, without_comments, without_lines
-from mfnb.formats.codes.result import Result, conclude
-from mfnb.formats.codes.text import VECTOR, Text, number, read_text, tidy
+from mfnb.formats.codes.output import Output, conclude
 
 INPUT_2, INPUT_3 = "simulation.input", "simulation.json"
 STP_VOLUME = 37219.3  # Å3 per molecule of an ideal gas at 273.15 K and 1 atm
@@ -25,7 +25,7 @@ NARROW_BOX = (
 )
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     header = out.until(r"Current cycle: ")
     version_3 = header.has(r"^RASPA 3")
     pattern = r"^Component \d+ \[(.*)\]\s+Type: +Adsorbate" if version_3 else r"^Component \d+ \[(.*)\] \(Adsorbate"
@@ -79,7 +79,7 @@ def read(out: Text) -> Result:
     )
 
 
-def _read_2(out: Text, header: Text, loadings: Text) -> dict[str, Any]:
+def _read_2(out: Excerpt, header: Excerpt, loadings: Excerpt) -> dict[str, Any]:
     pattern = r"Average loading {} \[cm\^3 \(STP\)/cm\^3 framework\] +(\S+) \+/-"
     source = loadings.first(pattern.format("absolute"))
     cells = math.prod(number(header.first(rf"Number of unitcells \[{axis}\]: *([1-9]\d*)")) for axis in "abc")
@@ -104,7 +104,7 @@ def _read_2(out: Text, header: Text, loadings: Text) -> dict[str, Any]:
     }
 
 
-def _read_3(out: Text, header: Text, loadings: Text) -> dict[str, Any]:
+def _read_3(out: Excerpt, header: Excerpt, loadings: Excerpt) -> dict[str, Any]:
     pattern = r"{} loading average +(\S+) \+/- +\S+ \[molecules/cell\]"
     source = loadings.first(pattern.format(r"Abs\."))
     box = vectors(header.from_first(r"^Box:").table(rf"(?:Box:)? *{VECTOR}"))
@@ -140,7 +140,7 @@ def _pairs(pairs: list[re.Match[str]], gas: set[str], framework: set[str]) -> di
     }
 
 
-def _input_framework(header: Text, numbers: tuple[int, ...]) -> Atoms | None:
+def _input_framework(header: Excerpt, numbers: tuple[int, ...]) -> Atoms | None:
     """RASPA 2 prints no positions. They come from the job's CIF, if that agrees with the printed cell and atoms."""
     import gemmi
 
@@ -158,19 +158,19 @@ def _input_framework(header: Text, numbers: tuple[int, ...]) -> Atoms | None:
     return build(found, np.array([site.fract.tolist() for site in sites]), cell, scaled=True)
 
 
-def whole_isotherm(results: list[Result]) -> list[Result]:
+def whole_isotherm(results: list[Output]) -> list[Output]:
     """Sort by pressure, and add the pressures that RASPA 2 announced but never began."""
     begun, path = [result.pressure or 0 for result in results], results[0].path
-    announced = Text.load(path).until(r"Current cycle: ").all(r"point +\d+: External Pressure: (\S+)")
+    announced = Excerpt.load(path).until(r"Current cycle: ").all(r"point +\d+: External Pressure: (\S+)")
     lacking = [
-        Result("raspa", path.parent, "missing", f"There is no output for {bar:g} bar.", pressure=bar)
+        Output("raspa", path.parent, "missing", f"There is no output for {bar:g} bar.", pressure=bar)
         for bar in (number(found) / 1e5 for found in announced)
         if all(begun) and not np.isclose(bar, begun, rtol=1e-4, atol=0).any()
     ]
     return sorted(results + lacking, key=lambda result: result.pressure or 0)
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     names = ("length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma")
     columns = ("label", "type_symbol", "fract_x", "fract_y", "fract_z", "charge")
     sites = np.column_stack([job.atoms.get_scaled_positions(), job.atoms.get_initial_charges()])
@@ -184,7 +184,7 @@ def structure(job: Job) -> str:
     ])  # fmt: skip
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     if INPUT_2 in job.files and INPUT_3 in job.files:
         job.refuse(INPUT_2, f"keep either {INPUT_2} for RASPA 2 or {INPUT_3} for RASPA 3")
     name = INPUT_3 if INPUT_3 in job.files else INPUT_2
@@ -197,13 +197,13 @@ def complete(job: Job) -> None:
     job.files["framework.cif"] = structure(job) + "\n"
 
 
-def _cells(job: Job, given: str, cutoffs: list[float]) -> list[int]:
+def _cells(job: JobDraft, given: str, cutoffs: list[float]) -> list[int]:
     """As many unit cells as the longest cutoff needs, or more if the template asked `unit_cells` for more."""
     asked = [int(count) for count in re.findall(r"\d+", given)[:3]] if job.is_own_mesh(given) else [1, 1, 1]
     return np.maximum(asked, job.unit_cells(max(cutoffs))).tolist()
 
 
-def _complete_2(job: Job) -> str:
+def _complete_2(job: JobDraft) -> str:
     text = without_comments(job.files[INPUT_2], "#")
     given = re.search(r"^\s*UnitCells\b(.*)", text, FLAGS)
     cutoffs = {key.lower(): number(value) for key, value in re.findall(r"^\s*CutOff(\w*)\s+(\S+)", text, FLAGS)}
@@ -220,7 +220,7 @@ def _complete_2(job: Job) -> str:
     return text
 
 
-def _complete_3(job: Job) -> str:
+def _complete_3(job: JobDraft) -> str:
     force_field: Path | None = job.copies.get("force_field.json")
     texts = job.files[INPUT_3] + (read_text(force_field) if force_field else job.files.get("force_field.json", ""))
     cutoffs = {key.lower(): float(value) for key, value in re.findall(r'"CutOff(\w*)"\s*:\s*(\d+\.?\d*)', texts, re.I)}

@@ -11,14 +11,14 @@ from ase import Atoms
 from mfnb.errors import InputError
 from mfnb.formats.codes import raspa
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.excerpt import OPENERS, Excerpt
+from mfnb.formats.codes.output import Output
 from mfnb.formats.codes.registry import CODES
-from mfnb.formats.codes.result import Result
-from mfnb.formats.codes.text import OPENERS, Text
 
 HEAD = 1 << 19  # characters searched for a banner; job scripts may echo a whole input before it
 
 
-def read_result(path: str | os.PathLike[str]) -> Result:
+def read_result(path: str | os.PathLike[str]) -> Output:
     """Read an output file, or the output in a job folder.
 
     Of a RASPA folder with several pressures this gives a failed one if there is any, else the highest.
@@ -30,11 +30,11 @@ def read_result(path: str | os.PathLike[str]) -> Result:
     return _warn(chosen, f"This is one of {len(results)} results in the folder; read_results gives them all.")
 
 
-def read_results(path: str | os.PathLike[str]) -> list[Result]:
+def read_results(path: str | os.PathLike[str]) -> list[Output]:
     """Like `read_result`, but with one result for each pressure of a RASPA folder, in rising order."""
     path = Path(path)
     if not path.exists():
-        return [Result("", path, "missing", f"{path} does not exist.")]
+        return [Output("", path, "missing", f"{path} does not exist.")]
     if not path.is_dir():
         code = identify(path)
         if code is None:
@@ -46,7 +46,7 @@ def read_results(path: str | os.PathLike[str]) -> list[Result]:
         return [_read_file(code, path)]
     outputs = find_outputs(path)
     if not outputs:
-        return [Result("", path, "missing", f"{path} holds no output.")]
+        return [Output("", path, "missing", f"{path} holds no output.")]
     if all(code.computes == "loading" for code in outputs.values()):
         return raspa.whole_isotherm([_read_file(code, file) for file, code in outputs.items()])
     newest = max(outputs, key=lambda file: (file.stat().st_mtime, file.name))
@@ -58,7 +58,7 @@ def read_results(path: str | os.PathLike[str]) -> list[Result]:
 
 def identify(path: Path) -> Code | None:
     """The code whose banner comes first in the file."""
-    head = Text.load(path, HEAD)
+    head = Excerpt.load(path, HEAD)
     starts = {name: found.start() for name, code in CODES.items() if (found := head.first(code.banner))}
     if starts:
         return CODES[min(starts, key=starts.__getitem__)]
@@ -81,14 +81,14 @@ def find_outputs(folder: Path) -> dict[Path, Code]:
     return outputs
 
 
-def _read_file(code: Code, path: Path) -> Result:
+def _read_file(code: Code, path: Path) -> Output:
     """Read the last run in the file, and credit it with the earlier runs that it continues."""
-    text = Text.load(path)
+    text = Excerpt.load(path)
     runs = text.sections(code.banner) or ([text] if code.signature and text.first(code.signature) else [])
     if not runs:
         said = text.whole.strip().rpartition("\n")[2][:200]
         reason = f"{code.title} did not start: {path.name} " + (f"ends with {said!r}." if said else "is empty.")
-        return Result(code.name, path, "cut off", reason)
+        return Output(code.name, path, "cut off", reason)
     result = replace(code.read(runs[-1]), code=code.name)
     if result.status == "cut off" and code.error and (message := runs[-1].setting(code.error, "")):
         result = replace(result, reason=f"{code.title} stopped with an error: {message.rstrip('.')}.")
@@ -113,5 +113,5 @@ def _same_geometry(one: Atoms | None, other: Atoms | None, tolerance: float = 0.
     return bool(np.abs((shifts - np.round(shifts) * one.pbc) @ one.cell.complete()).max() < tolerance)
 
 
-def _warn(result: Result, sentence: str) -> Result:
+def _warn(result: Output, sentence: str) -> Output:
     return replace(result, warnings=(*result.warnings, sentence))

@@ -3,13 +3,13 @@
 import re
 
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, JobDraft, without_comments, without_lines
+from mfnb.formats.codes.excerpt import number, read_text
 from mfnb.formats.codes.geometry import format_rows
-from mfnb.formats.codes.job import DEFAULT_SPACING, FLAGS, Job, without_comments, without_lines
-from mfnb.formats.codes.text import number, read_text
 from mfnb.formats.codes.vasp_outputs import read
 
 
-def structure(job: Job) -> str:
+def structure(job: JobDraft) -> str:
     counts = " ".join(str(job.symbols.count(symbol)) for symbol in job.elements)
     return (
         f"{job.atoms.get_chemical_formula()}\n1.0\n{format_rows(job.atoms.cell[:])}\n{' '.join(job.elements)}\n"
@@ -17,7 +17,7 @@ def structure(job: Job) -> str:
     )
 
 
-def complete(job: Job) -> None:
+def complete(job: JobDraft) -> None:
     job.refuse_fixed("INCAR", r"MAGMOM|LDAU[LUJ]|NELECT|NG[XYZ]F?|POMASS|VDW_(?:C6|R0|ALPHA)(?:AU)?")
     incar = re.sub(r"[ \t]*;[ \t]*", "\n", without_comments(job.files["INCAR"], "#!"))
     job.files["POSCAR"] = structure(job) + "\n"
@@ -40,7 +40,7 @@ def complete(job: Job) -> None:
     job.files["INCAR"] = incar
 
 
-def _write_potcar(job: Job) -> dict[str, float]:
+def _write_potcar(job: JobDraft) -> dict[str, float]:
     """Put the template's potentials into the POSCAR's order, and return each element's valence."""
     names = [name for name in job.copies if re.search(r"(^|/)POTCAR(?!\.spec)", name)]
     if not names:

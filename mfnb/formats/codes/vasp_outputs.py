@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from ase import Atoms, units
 
-from mfnb.formats.codes import result
+from mfnb.formats.codes import output
+from mfnb.formats.codes.excerpt import DECIMAL, VECTOR, Excerpt, number
 from mfnb.formats.codes.geometry import build, element, numbers_of, vectors
-from mfnb.formats.codes.result import Result, conclude, cores
-from mfnb.formats.codes.text import DECIMAL, VECTOR, Text, number
+from mfnb.formats.codes.output import Output, conclude, cores
 
 Tag = Callable[[str], str]  # from an INCAR tag to its value, or to "" if the output lacks it
 SCHEMES = {
@@ -25,11 +25,11 @@ SCHEMES = {
 }
 
 
-def read(out: Text) -> Result:
+def read(out: Excerpt) -> Output:
     return _read_xml(out) if out.whole.startswith("<modeling", out.start) else _read_outcar(out)
 
 
-def _read_outcar(out: Text) -> Result:
+def _read_outcar(out: Excerpt) -> Output:
     header = out.until(r"- Iteration ")
     parameters = header.from_first(r"Startparameter for this run")
     step = out.from_last(r"- Iteration ")  # from the last electronic iteration of the last ionic step
@@ -64,9 +64,9 @@ def _read_outcar(out: Text) -> Result:
         out,
         finished=step.has(r"General timing and accounting"),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK,
-            result.SCF_FAILED: not (settled and step.has(r"aborting loop because EDIFF is reached")),
-            result.RELAXATION_FAILED: task == result.RELAXATION and not step.has(r"reached required accuracy"),
+            output.WRONG_TASK: task == output.OTHER_TASK,
+            output.SCF_FAILED: not (settled and step.has(r"aborting loop because EDIFF is reached")),
+            output.RELAXATION_FAILED: task == output.RELAXATION and not step.has(r"reached required accuracy"),
         },
         source=source,
         values={"energy": number(source)},
@@ -74,7 +74,7 @@ def _read_outcar(out: Text) -> Result:
         numbers=numbers,
         initial_atoms=initial,
         atoms=initial
-        if task == result.SINGLE_POINT
+        if task == output.SINGLE_POINT
         else build(numbers, vectors([row[:3] for row in final.table(VECTOR)]), _cell(out.span(out.start, final.start))),
         settings=_settings(tag, potentials),
         cpu_seconds=number(step.last(r"Elapsed time \(sec\): *(\S+)"))
@@ -82,11 +82,11 @@ def _read_outcar(out: Text) -> Result:
     )
 
 
-def _cell(before: Text) -> np.ndarray:
+def _cell(before: Excerpt) -> np.ndarray:
     return vectors(before.from_last(r"direct lattice vectors").table(VECTOR))
 
 
-def _read_xml(out: Text) -> Result:
+def _read_xml(out: Excerpt) -> Output:
     """Searched as text, since a killed run leaves no well-formed XML and the eigenvalues are most of the file."""
     header = out.until(r"<calculation>")
     parameters = header.from_first(r"<parameters>")
@@ -117,9 +117,9 @@ def _read_xml(out: Text) -> Result:
         out,
         finished=steps[-1].has(r"</modeling>"),
         problems={
-            result.WRONG_TASK: task == result.OTHER_TASK,
-            result.SCF_FAILED: not (settled and len(iterations) < number(tag("NELM"))),
-            result.RELAXATION_FAILED: task == result.RELAXATION and not _xml_relaxed(header, steps, tag),
+            output.WRONG_TASK: task == output.OTHER_TASK,
+            output.SCF_FAILED: not (settled and len(iterations) < number(tag("NELM"))),
+            output.RELAXATION_FAILED: task == output.RELAXATION and not _xml_relaxed(header, steps, tag),
         },
         source=source,
         values={"energy": total + smearing},
@@ -131,19 +131,19 @@ def _read_xml(out: Text) -> Result:
     )  # the file gives times but no core count
 
 
-def _energy(text: Text, kind: str) -> float:
+def _energy(text: Excerpt, kind: str) -> float:
     return number(text.last(rf'name="{kind}_energy">([^<]*)<'))
 
 
-def _array(text: Text, name: str) -> np.ndarray:
+def _array(text: Excerpt, name: str) -> np.ndarray:
     return vectors(text.from_first(rf'<varray name="{name}"').until(r"</varray>").table(rf"<v> *{VECTOR}"))
 
 
-def _xml_atoms(text: Text, numbers: tuple[int, ...]) -> Atoms | None:
+def _xml_atoms(text: Excerpt, numbers: tuple[int, ...]) -> Atoms | None:
     return build(numbers, _array(text, "positions"), _array(text, "basis"), scaled=True)
 
 
-def _xml_relaxed(header: Text, steps: list[Text], tag: Tag) -> bool:
+def _xml_relaxed(header: Excerpt, steps: list[Excerpt], tag: Tag) -> bool:
     """The file holds no verdict, so EDIFFG is applied again. Running out of steps counts as failure."""
     limit = number(tag("EDIFFG"))
     if not len(steps) < number(tag("NSW")):
@@ -173,10 +173,10 @@ def _task(tag: Tag) -> str:
     steps, method = number(tag("NSW")), number(tag("IBRION"))
     # A frozen density, displacements and response functions all end in iterations that are not the ground state's.
     if not number(tag("ICHARG")) < 10 or not method <= 3 or "T" in (tag("LEPSILON"), tag("LCALCEPS")):
-        return result.OTHER_TASK
+        return output.OTHER_TASK
     if steps <= 1 or method == -1:
-        return result.SINGLE_POINT
-    return result.RELAXATION if method > 0 else result.OTHER_TASK
+        return output.SINGLE_POINT
+    return output.RELAXATION if method > 0 else output.OTHER_TASK
 
 
 def _settings(tag: Tag, potentials: list[str]) -> dict[str, str]:

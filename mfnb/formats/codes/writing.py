@@ -14,10 +14,10 @@ from ase import Atoms
 
 from mfnb.errors import InputError
 from mfnb.formats.codes.code import TEMPLATES, Code
-from mfnb.formats.codes.job import FLAGS, Job, boxed, tidy_crystal
+from mfnb.formats.codes.draft import FLAGS, JobDraft, boxed, tidy_crystal
+from mfnb.formats.codes.excerpt import OPENERS, read_text
 from mfnb.formats.codes.reading import find_outputs, identify
 from mfnb.formats.codes.registry import find_code
-from mfnb.formats.codes.text import OPENERS, read_text
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -81,7 +81,7 @@ def _find_template(program: Code, template: PathLike) -> Path:
     return Path(template)
 
 
-def _new_job(program: Code, template: Path, atoms: Atoms, name: str, gas_phase: bool) -> Job:
+def _new_job(program: Code, template: Path, atoms: Atoms, name: str, gas_phase: bool) -> JobDraft:
     if not len(atoms) or not atoms.numbers.all() or not np.isfinite([*atoms.positions, *atoms.cell]).all():
         raise InputError(f"{name} has no atoms, an unknown element or a coordinate that is not a number.")
     if gas_phase and program.computes != "energy":
@@ -94,10 +94,10 @@ def _new_job(program: Code, template: Path, atoms: Atoms, name: str, gas_phase: 
     if charge != int(charge):
         raise InputError(f"{name} has charge {charge}. Give a whole number.")
     placed = boxed(atoms) if gas_phase else tidy_crystal(atoms)
-    return Job(template, placed[np.argsort(placed.numbers, kind="stable")], gas_phase, int(charge))
+    return JobDraft(template, placed[np.argsort(placed.numbers, kind="stable")], gas_phase, int(charge))
 
 
-def _load_template(program: Code, job: Job) -> None:
+def _load_template(program: Code, job: JobDraft) -> None:
     """Sort the template's files into text to render and files to copy, and give the inputs their usual names."""
     main = next(iter(program.inputs))
     if job.template.is_file():
@@ -141,7 +141,7 @@ def _matches(name: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
 
 
-def _variables(program: Code, job: Job, name: str) -> dict[str, Any]:
+def _variables(program: Code, job: JobDraft, name: str) -> dict[str, Any]:
     return {
         "name": re.sub(r"[^A-Za-z0-9_.+-]|^[.+-]", "_", name)[:60] or "_",  # one harmless word in every syntax
         "structure": program.structure(job),
@@ -173,7 +173,7 @@ def _compile(source: str) -> "Template":
     return environment.from_string(source)
 
 
-def _render(job: Job, name: str, variables: dict[str, Any]) -> str:
+def _render(job: JobDraft, name: str, variables: dict[str, Any]) -> str:
     try:
         return _compile(job.sources[name]).render(variables)
     except Exception as error:  # a template's expressions can raise anything
@@ -189,7 +189,7 @@ def _make_folder(folder: Path) -> None:
         raise InputError(f"{folder} cannot be a folder, because a file is in the way. Choose another.") from error
 
 
-def _save(job: Job, folder: Path) -> None:
+def _save(job: JobDraft, folder: Path) -> None:
     for name in job.files | job.copies:
         _make_folder((folder / name).parent)
         if name in job.files:

@@ -1,4 +1,4 @@
-"""A damaged output gives a Result or an InputError. If it is called converged, its value and atoms are right."""
+"""A damaged output gives an Output or an InputError. If it is called converged, its value and atoms are right."""
 
 import re
 

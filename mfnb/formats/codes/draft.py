@@ -25,7 +25,7 @@ class Mesh(tuple[int, ...]):
 
 
 @dataclass
-class Job:
+class JobDraft:
     template: Path
     atoms: Atoms  # grouped by element; a crystal in a tidy cell, or a molecule in the middle of a cubic box
     gas_phase: bool

@@ -48,7 +48,7 @@ def digest(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Text:
+class Excerpt:
     """A stretch of a file. Patterns are multi-line, and fastest when they begin with plain characters."""
 
     path: Path
@@ -57,7 +57,7 @@ class Text:
     end: int
 
     @classmethod
-    def load(cls, path: Path, size: int = -1) -> "Text":
+    def load(cls, path: Path, size: int = -1) -> "Excerpt":
         whole = read_text(path, size)
         return cls(path, whole, 0, len(whole))
 
@@ -67,13 +67,13 @@ class Text:
     def __bool__(self) -> bool:
         return self.end > self.start
 
-    def span(self, start: int, end: int) -> "Text":
-        return Text(self.path, self.whole, start, end)
+    def span(self, start: int, end: int) -> "Excerpt":
+        return Excerpt(self.path, self.whole, start, end)
 
-    def beside(self, name: str) -> "Text":
+    def beside(self, name: str) -> "Excerpt":
         """Another file of the same job; empty if there is none."""
         path = self.path.parent / name
-        return Text.load(path) if path.is_file() else Text(path, "", 0, 0)
+        return Excerpt.load(path) if path.is_file() else Excerpt(path, "", 0, 0)
 
     def first(self, pattern: str) -> Match | None:
         return re.compile(pattern, re.M).search(self.whole, self.start, self.end)
@@ -94,22 +94,22 @@ class Text:
     def has(self, pattern: str) -> bool:
         return self.last(pattern) is not None
 
-    def from_first(self, pattern: str) -> "Text":
+    def from_first(self, pattern: str) -> "Excerpt":
         """From the first match onwards; empty without one."""
         return self._from(self.first(pattern))
 
-    def from_last(self, pattern: str) -> "Text":
+    def from_last(self, pattern: str) -> "Excerpt":
         """From the last match onwards; empty without one."""
         return self._from(self.last(pattern))
 
-    def _from(self, found: Match | None) -> "Text":
+    def _from(self, found: Match | None) -> "Excerpt":
         return self.span(found.start() if found else self.end, self.end)
 
-    def until(self, pattern: str) -> "Text":
+    def until(self, pattern: str) -> "Excerpt":
         """Up to the first match; everything without one."""
         return self.span(self.start, self.from_first(pattern).start)
 
-    def sections(self, pattern: str) -> list["Text"]:
+    def sections(self, pattern: str) -> list["Excerpt"]:
         """The stretches that each begin with a match."""
         starts = [found.start() for found in self.all(pattern)]
         return [self.span(start, end) for start, end in zip(starts, [*starts[1:], self.end], strict=False)]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ase import Atoms
 
-from mfnb.formats.codes.text import Match, Text, number
+from mfnb.formats.codes.excerpt import Excerpt, Match, number
 
 Status = Literal["converged", "unconverged", "cut off", "missing"]
 
@@ -20,7 +20,7 @@ NO_CORRECTION = "A dispersion or counterpoise correction was asked for, but the 
 
 
 @dataclass(frozen=True)
-class Result:
+class Output:
     """The reading of one output. Only a converged run carries an energy or a loading."""
 
     code: str
@@ -44,7 +44,7 @@ class Result:
 
 
 def conclude(
-    out: Text,
+    out: Excerpt,
     *,
     finished: bool,
     problems: Mapping[str, bool],
@@ -53,20 +53,20 @@ def conclude(
     terms: Mapping[str, float] | None = None,
     cpu_seconds: float = math.nan,
     **facts: Any,
-) -> Result:
+) -> Output:
     """A run is converged if it finished, has none of `problems`, and all its `values` were read.
 
-    `values` are the fields of the Result that only a converged run may have, and `source` is where they stand.
+    `values` are the fields of the Output that only a converged run may have, and `source` is where they stand.
     """
     facts |= {"code": "", "path": out.path, "cpu_hours": cpu_seconds / 3600 if math.isfinite(cpu_seconds) else None}
     if not finished:
-        return Result(status="cut off", reason="The output stops before the end of the run.", **facts)
+        return Output(status="cut off", reason="The output stops before the end of the run.", **facts)
     reason = next((sentence for sentence, applies in problems.items() if applies), "")
     if reason or source is None or not all(map(math.isfinite, values.values())):
-        return Result(status="unconverged", reason=reason or "The final value is absent or not a number.", **facts)
+        return Output(status="unconverged", reason=reason or "The final value is absent or not a number.", **facts)
     facts |= {name: float(value) for name, value in values.items()}
     begin = out.whole.rfind("\n", 0, source.start(1)) + 1
-    return Result(
+    return Output(
         status="converged",
         terms={name: float(value) for name, value in (terms or {}).items() if math.isfinite(value)},
         line_number=out.whole.count("\n", 0, begin) + 1,
@@ -75,6 +75,6 @@ def conclude(
     )
 
 
-def cores(header: Text, *patterns: str) -> float:
+def cores(header: Excerpt, *patterns: str) -> float:
     """The product of the process and thread counts that `patterns` find."""
     return math.prod(number(header.setting(pattern, "1")) for pattern in patterns)
