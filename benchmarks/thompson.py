@@ -10,7 +10,7 @@ from botorch.sampling.pathwise import draw_matheron_paths
 from gpytorch.kernels import MaternKernel, ScaleKernel
 
 from benchmarks.common import Row, ratio, row, seconds
-from mfnb.core.autoregressive import Level, Observations, fit_level
+from mfnb.core.autoregressive import Posterior, Values, fit_level
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
 from mfnb.core.ranks import thompson_picks
@@ -33,8 +33,8 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
     recipe = Recipe((term,), LogNormal(NOISE), 1, LogNormal(1), 1e12, 1e9, 1e9, standardise=False)
     rest = np.arange(VALUES, POOL)
 
-    def levels() -> list[Level]:
-        return [fit_level(recipe, Observations(POOL, trained, y, np.zeros(VALUES))) for y in objectives]
+    def levels() -> list[Posterior]:
+        return [fit_level(recipe, Values(POOL, trained, y, np.zeros(VALUES))) for y in objectives]
 
     def own() -> np.ndarray:
         draws = sum(

@@ -12,7 +12,8 @@ from mfnb.core.progress import report
 
 _RANGE = 11.5  # a parameter stays within a factor of 1e5 of its prior median
 _SHORTEST = 5.0  # a length scale falls by at most e to this power: shorter ones lose distances in rounding error
-_STEPS = 60
+_STEPS = 60  # evaluations of the objective; more move no prediction
+JITTER = 1e-11  # the diagonal is raised by this share, so that rounding cannot make the matrix indefinite
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +142,7 @@ class Objective:
         size = training.extra.size
         correlation = (kernel.weights @ self.matrices.reshape(len(self.matrices), size)).reshape(training.extra.shape)
         correlation += training.extra
-        correlation.flat[:: len(correlation) + 1] += kernel.noises(training.rows) + 1e-11 * np.diag(correlation)
+        correlation.flat[:: len(correlation) + 1] += kernel.noises(training.rows) + JITTER * np.diag(correlation)
         fit = regress(correlation, training.trend, training.values, self.space.prior(logs, training.trend))
         offset = logs - self.space.median
         return 0.5 * offset @ self.space.prior_precision @ offset - fit.log_evidence, kernel, fit, squares

@@ -10,7 +10,7 @@ import numpy as np
 
 from mfnb.core import designs, scores
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.autoregressive import Level
+from mfnb.core.autoregressive import Posterior
 from mfnb.core.progress import report
 from mfnb.core.threads import serial_blas
 from mfnb.errors import InputError, require_count
@@ -51,7 +51,7 @@ class LevelPlan:
         self.rows = rows = np.unique(np.concatenate([sampled, *extra]))
         weights = np.isin(rows, sampled) * np.maximum(self.weights[rows], floor) + 1e-30
         posterior = model.posterior(level, planning=True)
-        assert isinstance(posterior, Level)
+        assert isinstance(posterior, Posterior)
         covariance = replace(posterior, carried=0.0).covariance(rows, rows)
         self._share = float(weights.sum())
         if level not in model.observed:
@@ -208,7 +208,7 @@ class Design:
     def _factors(self, plans: list[LevelPlan]) -> Floats:
         """How much of each plan's variance reaches the last one's level."""
         posteriors = [self.model.posterior(plan.level, planning=True) for plan in plans[1:]]
-        slopes = [posterior.slope if isinstance(posterior, Level) else 0.0 for posterior in posteriors]
+        slopes = [posterior.slope if isinstance(posterior, Posterior) else 0.0 for posterior in posteriors]
         return np.cumprod([1.0, *slopes[::-1]])[::-1] ** 2
 
     @serial_blas()

@@ -12,7 +12,7 @@ import numpy as np
 
 from mfnb import __version__
 from mfnb.core.arrays import Bools
-from mfnb.core.autoregressive import Known, Level, Observations, fit_level
+from mfnb.core.autoregressive import Known, Posterior, Values, fit_level
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.scores import straight_line
 from mfnb.descriptors.cache import Arrays, from_disk
@@ -21,7 +21,7 @@ from mfnb.study.property import Property
 from mfnb.study.recipes import Descriptor
 from mfnb.units import stated_unit
 
-Posterior = Level | Known
+Belief = Posterior | Known
 _WORTH_SAVING = 200_000  # crystals x values
 _SELF_SUFFICIENT = 10  # values
 _SHRINKAGE = 0.25  # each level is expected to add this share of the variance that the one below added
@@ -32,11 +32,11 @@ class Model:
     """`data`, `pending` and `barred` (failed or dropped) go by level. `fits` is a cache that outlives the model."""
 
     property: Property
-    data: dict[str, Observations]
+    data: dict[str, Values]
     pending: dict[str, Bools]
     barred: dict[str, Bools]
     describe: Callable[[], Descriptor]
-    fits: dict[tuple[str, ...], tuple[Any, Posterior]]
+    fits: dict[tuple[str, ...], tuple[Any, Belief]]
     lasting: bool  # whether the study will be opened again, so that large fits are worth keeping on disk
     unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
 
@@ -98,11 +98,11 @@ class Model:
             name for name in levels[: levels.index(level) + 1] if name in used and not self.outnumbered(name, level)
         )
 
-    def posterior(self, level: str, planning: bool = False) -> Posterior:
+    def posterior(self, level: str, planning: bool = False) -> Belief:
         """The belief about a level. When `planning`, levels without values take part through their priors."""
         return self.fitted(self.chain(level, planning))
 
-    def fitted(self, chain: tuple[str, ...]) -> Posterior:
+    def fitted(self, chain: tuple[str, ...]) -> Belief:
         """The posterior of the last level of a chain."""
         key = [array.tobytes() for level in chain for array in self.data[level][1:]]
         if chain not in self.fits or self.fits[chain][0] != key:
@@ -110,7 +110,7 @@ class Model:
             self.fits[chain] = key, self._fit_or_load(chain, key) if np.isnan(exact).any() else Known(exact)
         return self.fits[chain][1]
 
-    def _fit_or_load(self, chain: tuple[str, ...], key: list[bytes]) -> Level:
+    def _fit_or_load(self, chain: tuple[str, ...], key: list[bytes]) -> Posterior:
         data = self.data[chain[-1]]
         if not self.lasting or data.size * len(data.rows) < _WORTH_SAVING:
             return self.fit(chain, data)
@@ -119,7 +119,7 @@ class Model:
         saved = from_disk(inputs + sha256(b"".join(key)).hexdigest(), lambda: fitted().saved())
         return fitted() if fitted.cache_info().currsize else self.fit(chain, data, saved)
 
-    def fit(self, chain: tuple[str, ...], data: Observations, saved: Arrays | None = None) -> Level:
+    def fit(self, chain: tuple[str, ...], data: Values, saved: Arrays | None = None) -> Posterior:
         """Fit the last level of a chain to any values."""
         below = self.fitted(chain[:-1]) if len(chain) > 1 else None
         recipe = self.recipe(chain, len(data.rows))

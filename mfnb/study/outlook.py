@@ -14,7 +14,7 @@ from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.kernels import EXACT_DRAWS
 from mfnb.errors import InputError
 from mfnb.names import chance_text
-from mfnb.study.model import Model, Posterior
+from mfnb.study.model import Belief, Model
 
 DRAWS = 2000
 SCALING_SEEDS = 20  # the published search scales each objective by its first values
@@ -61,7 +61,7 @@ class Goal:
 class _Objective:
     """One property at its top level. Its loss is `factor * (value - best)`: zero at best, its weight at worst."""
 
-    posterior: Posterior
+    posterior: Belief
     factor: float
     best: float
     interval: tuple[float, float]

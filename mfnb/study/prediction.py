@@ -11,7 +11,7 @@ import pandas as pd
 
 from mfnb.core import ranks, scores
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.autoregressive import Level
+from mfnb.core.autoregressive import Posterior
 from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks
 from mfnb.crystals.landscape import Landscape, as_numbers
@@ -80,7 +80,7 @@ class Prediction:
     def outliers(self) -> pd.DataFrame:
         """Recorded values that the others contradict, indexed by id: value, expected, sd. The fit discounts them."""
         columns: dict[str, Floats] = {"value": np.empty(0), "expected": np.empty(0), "sd": np.empty(0)}
-        if not isinstance(self.posterior, Level) or not self.posterior.suspect.any():
+        if not isinstance(self.posterior, Posterior) or not self.posterior.suspect.any():
             return pd.DataFrame(columns, self.landscape.ids[:0])
         rows, (mean, variance) = self.posterior.training.rows, self.posterior.left_out()
         values = self.posterior.centre + self.posterior.scale * self.posterior.training.values
@@ -90,7 +90,7 @@ class Prediction:
     @property
     def notes(self) -> list[str]:
         """Sentences on anything unusual about the model or its data."""
-        if not isinstance(self.posterior, Level):
+        if not isinstance(self.posterior, Posterior):
             return ["Every crystal is computed at this level."]
         notes = list(self.model.descriptor.notes)
         for level in self.model.observed[: self.model.observed.index(self.level)]:
@@ -106,7 +106,7 @@ class Prediction:
 
     def summary(self) -> str:
         """How far to trust the prediction, in plain words."""
-        checked = [str(self.validation)] if isinstance(self.posterior, Level) else []
+        checked = [str(self.validation)] if isinstance(self.posterior, Posterior) else []
         return " ".join(checked + self.notes)
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from hashlib import sha256
 import numpy as np
 
 from mfnb.core.arrays import Floats
-from mfnb.core.autoregressive import Observations, fit_level
+from mfnb.core.autoregressive import Values, fit_level
 from mfnb.core.designs import sample_rows
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
@@ -59,7 +59,7 @@ class Descriptor:
         """For a level above one that has learned the trend from the same features."""
         return replace(self, terms=tuple(term for term in self.terms if term.name != "trend"))
 
-    def with_parts_of(self, given: Observations) -> Descriptor:
+    def with_parts_of(self, given: Values) -> Descriptor:
         """Add a term that rescales each kind of interaction in a level that is given, as a fit to it splits them."""
         if self.landscape is None or len(self.terms) < 2 or len(given.rows) < _FEWEST_TO_SPLIT:
             return self

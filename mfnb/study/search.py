@@ -8,7 +8,7 @@ import numpy as np
 
 from mfnb.core import designs, ranks
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.autoregressive import Level
+from mfnb.core.autoregressive import Posterior
 from mfnb.core.screening import screening_index
 from mfnb.study.design import Design
 from mfnb.study.model import Model
@@ -131,7 +131,7 @@ def _screens(model: Model, rows: Ints) -> list[tuple[str, Floats]]:
     factor: Floats = np.ones(len(rows))
     for upper, level in zip(model.open_levels[::-1], model.open_levels[-2::-1], strict=False):
         above = model.posterior(upper, planning=True)
-        assert isinstance(above, Level)
+        assert isinstance(above, Posterior)
         factor = factor * above.slope**2 * ~model.computed[upper][rows]
         screens.append(
             (level, factor * model.posterior(level, planning=True).variance[rows] * model.available(level)[rows])

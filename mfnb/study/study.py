@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mfnb.core.arrays import Bools
-from mfnb.core.autoregressive import Observations
+from mfnb.core.autoregressive import Values
 from mfnb.core.threads import serial_blas
 from mfnb.crystals.landscape import Landscape
 from mfnb.errors import InputError, require_count, require_positive
@@ -52,7 +52,7 @@ class Study(Ledger):
         data, pending, barred, jobs = {}, {}, {}, self.store.jobs()
         for level in item.levels:
             ids, values, errors = self.arrays(item.name, level)
-            data[level] = Observations(len(landscape), landscape.rows(ids), values, errors)
+            data[level] = Values(len(landscape), landscape.rows(ids), values, errors)
             own = [job for job in jobs if job[:2] == (item.name, level)]
             pending[level] = self._mask(job.id for job in own if job.state == "pending")
             barred[level] = self._mask(job.id for job in own if job.state != "pending")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mfnb.core import scores
 from mfnb.core.arrays import Floats
-from mfnb.core.autoregressive import Level
+from mfnb.core.autoregressive import Posterior
 from mfnb.core.progress import part_of
 from mfnb.study.model import Model
 
@@ -92,7 +92,7 @@ def cross_validate(model: Model, level: str, ids: pd.Index) -> Validation:
     """Predict each value at a level from the others, refitting the hyperparameters while the values are few."""
     chain, data, posterior = model.chain(level), model.data[level], model.posterior(level)
     if len(data.rows) >= _REFIT_BELOW:
-        posterior = posterior if isinstance(posterior, Level) else model.fit(chain, data)
+        posterior = posterior if isinstance(posterior, Posterior) else model.fit(chain, data)
         data = data.subset(np.isin(data.rows, posterior.training.rows))
     elif len(data.rows) < FEWEST:
         data = data.subset(np.arange(0))
@@ -109,7 +109,7 @@ def cross_validate(model: Model, level: str, ids: pd.Index) -> Validation:
             mean[held], variance[held] = refit.moments(data.rows[held])
             variance[held] += data.errors[held] ** 2
             dof = refit.dof
-    if count >= _REFIT_BELOW and isinstance(posterior, Level):
+    if count >= _REFIT_BELOW and isinstance(posterior, Posterior):
         (mean, variance), dof = posterior.left_out(), posterior.dof
         variance += data.errors**2
     width = scores.half_width(np.sqrt(variance), dof)

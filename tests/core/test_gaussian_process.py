@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern
 
 from mfnb.core import kernels
-from mfnb.core.autoregressive import Known, Observations, fit_level
+from mfnb.core.autoregressive import Known, Values, fit_level
 from mfnb.core.hyperparameters import Hyperparameters, Objective, Recipe, Training
 from mfnb.core.kernels import Kernel, LogNormal, Term
 from tests import reference
@@ -18,7 +18,7 @@ ALL = np.arange(40)
 
 
 def observed(values, rows, errors=0.0):
-    return Observations(len(values), rows, values[rows], np.zeros(len(rows)) + errors)
+    return Values(len(values), rows, values[rows], np.zeros(len(rows)) + errors)
 
 
 def published(length=LogNormal(1.5)):  # noqa: B008

@@ -198,7 +198,7 @@ def test_reopening_a_study_fits_and_describes_nothing_again(here, oxalic, monkey
     before = study.predict("energy").ranking().table
     with monkeypatch.context() as patch:
         patch.setattr("mfnb.core.hyperparameters.Hyperparameters.mode", None)
-        patch.setattr("mfnb.core.autoregressive.Level.moments", None)
+        patch.setattr("mfnb.core.autoregressive.Posterior.moments", None)
         patch.setattr("mfnb.study.store.Store.crystals", None)
         pd.testing.assert_frame_equal(mfnb.Study.open("a.mfnb").predict("energy").ranking().table, before)
     study.record("energy", "xtb", oxalic.table["xtb"][1:2])
