@@ -62,6 +62,15 @@ class Tuning(NamedTuple):
     scales: Scales
 
 
+class _PriorDraws(NamedTuple):
+    """Draws of everything that enters the values, before any are seen."""
+
+    rows: Ints  # sorted
+    paths: Floats  # (rows, draws) of the process
+    shifts: Floats  # (1 or 2, draws) of the trend's coefficients
+    errors: Floats  # (n, draws) of the training values
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """The posterior of one level over the whole pool. Make one with `fit_level`.
@@ -121,6 +130,18 @@ class Posterior:
     def variance(self) -> Floats:
         """(crystals,) equation 7."""
         return self._moments.variance
+
+    @property
+    def inherited_variance(self) -> Floats:
+        """(crystals,) the part of `variance` that is owed to the level below. It is exact where the data nest."""
+        if not self.below:
+            return np.zeros(len(self.known))
+        return np.minimum(self.unit_variance * self.carried * self.below.variance, self.variance)
+
+    @property
+    def values(self) -> Floats:
+        """(n,) the training values in their own unit."""
+        return self.centre + self.scale * self.training.values
 
     @cached_property
     def _moments(self) -> Moments:
@@ -191,36 +212,56 @@ class Posterior:
         white = self._prior(rows, self.training.rows) @ self.fit.whitener.T
         return white, self.trend[rows] - white @ self.fit.white_trend
 
-    @serial_blas()
     def deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
-        """Joint posterior draws less the mean, (len(rows), count), through every level.
+        """Joint posterior draws less the mean, (len(rows), count), through every level, each with its own sigma²."""
+        draws = self.own_deviations(rows, count, rng)
+        draws *= np.sqrt((self.dof - 2) / rng.chisquare(self.dof, count)).astype(np.float32)
+        return self.add_inherited(draws, rows, rng)
 
-        Each is a prior draw, with its own trend and sigma², corrected where it misses the data (Matheron's rule).
-        """
-        fit = self.fit
+    @serial_blas()
+    def own_deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
+        """(len(rows), count) the normal part of a draw that this level adds, with sigma² at its mean."""
         result = np.zeros((len(rows), count), np.float32)
-        targets = np.flatnonzero(np.isnan(self.known[rows]))
-        if not len(targets):
-            return result
-        needed, places = np.unique(np.concatenate([self.training.rows, rows[targets]]), return_inverse=True)
-        trained, wanted = np.split(places, [len(self.training.rows)])
-
-        sigmas = np.sqrt(fit.q / rng.chisquare(fit.dof, count))
-        shifts = np.linalg.cholesky(fit.coefficient_covariance) @ rng.standard_normal((self.trend.shape[1], count))
-        shifts *= sigmas
-        paths = self.kernel.draws(needed, count, rng)
-        paths *= sigmas.astype(np.float32)
-        if self.below and np.isnan(self.below.known[needed]).any():
-            slopes = (self.slope + shifts[1]) / self.scale
-            paths += self.below.deviations(needed, count, rng) * slopes.astype(np.float32)
-
-        errors = np.sqrt(self.noise)[:, None] * sigmas * rng.standard_normal((len(trained), count))
-        misses = fit.whitener.T @ (fit.whitener @ (paths[trained] + errors + self.training.trend @ shifts))
-
-        def correct(block: slice) -> None:
-            at = needed[wanted[block]]
-            correction = self.trend[at] @ shifts - self._prior(at, self.training.rows) @ misses
-            result[targets[block]] = self.scale * (paths[wanted[block]] + correction)
-
-        thread_map(correct, blocks(len(wanted), _BLOCK), "Drawing from the model")
+        if np.isnan(self.known[rows]).any():
+            needed = self._needed(rows)
+            sigma = np.sqrt(self.fit.variance)
+            factor = np.linalg.cholesky(self.fit.coefficient_covariance)
+            shifts = sigma * factor @ rng.standard_normal((self.trend.shape[1], count))
+            paths = self.kernel.draws(needed, count, rng)
+            paths *= np.float32(sigma)
+            errors = sigma * np.sqrt(self.noise)[:, None] * rng.standard_normal((len(self.noise), count))
+            self._add_conditioned(result, rows, _PriorDraws(needed, paths, shifts, errors))
         return result
+
+    @serial_blas()
+    def add_inherited(self, draws: Floats, rows: Ints, rng: np.random.Generator) -> Floats:
+        """Add to `draws` (len(rows), count) what the levels below leave uncertain, and return them."""
+        needed = self._needed(rows)
+        if not (self.below and np.isnan(self.below.known[needed]).any() and np.isnan(self.known[rows]).any()):
+            return draws
+        count = draws.shape[1]
+        slope_sd = np.sqrt(self.fit.variance * self.fit.coefficient_covariance[1, 1])
+        slopes = rng.normal(self.slope, slope_sd, count) / self.scale
+        paths = self.below.deviations(needed, count, rng) * slopes.astype(np.float32)
+        no_shifts = np.zeros((self.trend.shape[1], count))
+        no_errors = np.zeros((len(self.noise), count))
+        self._add_conditioned(draws, rows, _PriorDraws(needed, paths, no_shifts, no_errors))
+        return draws
+
+    def _needed(self, rows: Ints) -> Ints:
+        """The sorted rows at which a draw needs the prior."""
+        return np.union1d(self.training.rows, rows[np.isnan(self.known[rows])])
+
+    def _add_conditioned(self, draws: Floats, rows: Ints, prior: _PriorDraws) -> None:
+        """Correct prior draws where they miss the data (Matheron's rule), and add them at the unknown rows."""
+        trained = prior.rows.searchsorted(self.training.rows)
+        at_values = prior.paths[trained] + prior.errors + self.training.trend @ prior.shifts
+        misses = self.fit.whitener.T @ (self.fit.whitener @ at_values)
+        targets = np.flatnonzero(np.isnan(self.known[rows]))
+
+        def add(block: slice) -> None:
+            at = rows[targets[block]]
+            correction = self.trend[at] @ prior.shifts - self._prior(at, self.training.rows) @ misses
+            draws[targets[block]] += self.scale * (prior.paths[prior.rows.searchsorted(at)] + correction)
+
+        thread_map(add, blocks(len(targets), _BLOCK), "Drawing from the model")
