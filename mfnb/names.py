@@ -3,7 +3,10 @@
 import re
 from collections.abc import Collection, Iterable
 
+from mfnb.dimensions import dimension
 from mfnb.errors import InputError
+
+_UNIT_START = re.compile(r"[(\[/]| in |[_ ](?=[^\s_/(\[]+/)")  # the last as in ASA_m^2/g
 
 
 def plain(name: object) -> str:
@@ -11,9 +14,22 @@ def plain(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def split_unit(name: str) -> tuple[str, str]:
+    """A header as its name and the unit that ends it, in brackets or after a slash or "in". The unit may be ""."""
+    for start in _UNIT_START.finditer(name):
+        unit = name[start.end() :].strip()
+        if start[0].strip() in ("(", "["):
+            if not unit.endswith((")", "]")) or re.match(r"[^(\[]*[)\]].", unit):
+                continue  # this bracket closes before the end
+            unit = unit[:-1].strip()
+        if start.start() and dimension(unit):
+            return name[: start.start()].strip(), unit
+    return name, ""
+
+
 def bare(name: str) -> str:
-    """`plain`, and without a unit in brackets or after a slash."""
-    return plain(re.split(r"[(\[]| /", name)[0])
+    """`plain`, and without the unit that ends the name."""
+    return plain(split_unit(name)[0])
 
 
 def listed(names: Iterable[object], most: int = 5) -> str:
@@ -26,9 +42,15 @@ def find_name(wanted: str, names: Collection[str], kind: str) -> str:
     """The name that equals `wanted`, or the only one that does so apart from letter case, spacing and its unit."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if plain(name) == plain(wanted)]
-    alike = alike or [name for name in names if bare(name) == plain(wanted) != ""]
-    if len(alike) != 1:
+    key = plain(wanted)
+    alike = [name for name in names if plain(name) == key] or [name for name in names if bare(name) == key]
+    if not alike and key:
+        longer = [name for name in names if re.match(rf"{re.escape(key)}(?![^\W_])", plain(name))]
+        is_qualified = any(re.match(r" ?[(\[]| /", plain(name).removeprefix(key)) for name in longer)
+        alike = longer if is_qualified or len(longer) > 1 else []
+    if len(alike) > 1:
+        raise InputError(f"The {kind} '{wanted}' is ambiguous. Choose from {listed(alike, 40)}.")
+    if not alike:
         raise InputError(f"There is no {kind} '{wanted}'. Choose from {listed(names, 40) or 'none'}.")
     return alike[0]
 

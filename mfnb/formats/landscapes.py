@@ -1,72 +1,80 @@
 """Read structures and tables, and join them into a landscape."""
 
 import warnings
-from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
-from mfnb.crystals.landscape import Landscape, Origin
+from mfnb.crystals.landscape import Landscape
 from mfnb.errors import InputError
+from mfnb.formats.joining import JoinedColumns
+from mfnb.formats.sources import Paths, as_paths
 from mfnb.formats.structures.collection import Collection, read_structures
-from mfnb.formats.tables import TABLE_SUFFIXES, read_table
-from mfnb.names import listed
-from mfnb.units import stated_unit
-
-Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+from mfnb.formats.tables.frames import columns_with_units
+from mfnb.formats.tables.table import TABLE_SUFFIXES, open_table
+from mfnb.formats.tables.workbooks import WORKBOOK_SUFFIXES
+from mfnb.names import listed, plain
 
 
 class JoinWarning(UserWarning):
     """Some table rows have no structure, or some structures have no row."""
 
 
-def read_landscape(paths: Paths, table: Paths | None = None, id: str | None = None) -> Landscape:
-    """Read structure files, folders or zips, and join them by id to one or more tables.
+def read_landscape(
+    paths: Paths, table: Paths | None = None, id: str | None = None, sheet: str | None = None
+) -> Landscape:
+    """Read structures, and join them by id to one or more tables. Bad structures are listed in `rejected`.
 
-    A table alone gives a landscape without structures. `id` names the tables' id column; by default that is the
-    one that matches the structures' names, else one called "id". Bad structures are listed in `rejected`.
+    Args:
+        paths: Structure files, folders, zips and tables. Tables alone give a landscape without structures.
+        table: More tables. Those with the same headers and different ids are stacked.
+        id: The tables' id column. By default it is the one that matches the structures' names, else one called "id".
+        sheet: The sheet of each workbook. It is needed if several list crystals.
     """
-    given = _as_paths(paths)
-    tables = [path for path in given if is_table(path)] + _as_paths(table or [])
+    given = as_paths(paths)
+    tables = [path for path in given if is_table(path)] + as_paths(table or [])
     structure_paths = [path for path in given if not is_table(path)]
     collection = read_structures(structure_paths)
     if not collection.found and (structure_paths or not tables):
-        raise InputError(_nothing_read(structure_paths, collection))
+        raise InputError(collection.why_empty(structure_paths))
+    if sheet is not None and not any(map(_is_workbook, tables)):
+        raise InputError(f"Only a workbook has sheets. Leave out the sheet '{sheet}'.")
 
-    found, rejected, origins = collection.found, collection.rejected, {}
-    ids, frames, extra_rows, listed_ids = list(found), [], list[str](), set[str]()
+    ids = list(collection.found)
+    joined = JoinedColumns()
+    frames: list[pd.DataFrame] = []
     for path in tables:
-        frame = read_table(path, id, known=ids)
-        for name in _earlier_steps(frame):
-            rejected[found.pop(name).place if name in found else f"{path}, row {name}"] = (
-                "It is an earlier minimisation step. Only the last step counts."
-            )
-            frame = frame.drop(name)
-        ids = list(found) if structure_paths else ids or list(frame.index)
+        frame, units = columns_with_units(open_table(path, id, ids, sheet if _is_workbook(path) else None))
+        frame = _last_steps(frame, path, collection)
+        if structure_paths:
+            ids = list(collection.found)
+        elif not frames or _adds_crystals(frame, frames[0], ids):
+            ids = list(dict.fromkeys([*ids, *frame.index]))
         if not frame.index.isin(ids).any():
             raise InputError(
                 f"{path}: no id such as '{frame.index[0]}' matches a crystal such as {listed(ids[:1])}. "
                 "Name the id column, or correct the ids."
             )
-        extra_rows += list(frame.index[~frame.index.isin(ids)])
-        listed_ids.update(frame.index)
-        units = {name: str(stated_unit(name) or "") for name in frame}
-        frames.append((frame, {name: Origin(f"column of {path.name}", units[name]) for name in frame}, path.stem))
-    own_values = pd.DataFrame([item.values for item in found.values()], index=list(found))
-    frames.append((own_values, collection.origins, "file"))
+        joined.add(frame, units, file=path.name, label=path.stem)
+        frames.append(frame)
 
-    columns = {}
-    for frame, frame_origins, label in frames:
-        for name in frame:
-            unique = name if name not in columns and name != "id" else f"{name} ({label})"
-            columns[unique], origins[unique] = frame[name].reindex(ids), frame_origins[name]
-    unlisted = [name for name in found if name not in listed_ids] if tables else []
-    crystals = [item.crystal for item in found.values()]
+    found = collection.found
+    columns = joined.values()
+    origins = joined.origins()
+    for header, values in pd.DataFrame([item.values for item in found.values()], index=list(found)).items():
+        name = joined.free_name(header, "file")
+        columns[name] = values
+        origins[name] = collection.origins[header]
+    listed_ids = pd.Index(dict.fromkeys(name for frame in frames for name in frame.index), dtype=str)
     landscape = Landscape(
-        pd.DataFrame(columns, index=ids), crystals, origins, rejected, list(dict.fromkeys(extra_rows)), unlisted
+        pd.DataFrame({name: values.reindex(ids) for name, values in columns.items()}, index=ids),
+        crystals=[item.crystal for item in found.values()],
+        origins=origins,
+        rejected=collection.rejected,
+        rows_without_structure=list(listed_ids[~listed_ids.isin(ids)]),
+        structures_without_row=[name for name in found if name not in listed_ids] if tables else [],
     )
-    if extra_rows or unlisted:
+    if landscape.rows_without_structure or landscape.structures_without_row:
         warnings.warn(landscape.summary(), JoinWarning, stacklevel=2)
     return landscape
 
@@ -76,19 +84,24 @@ def is_table(path: Path) -> bool:
     return Path(path.name.lower().removesuffix(".gz")).suffix in TABLE_SUFFIXES and not path.is_dir()
 
 
-def _as_paths(paths: Paths) -> list[Path]:
-    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+def _is_workbook(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(WORKBOOK_SUFFIXES)
 
 
-def _earlier_steps(frame: pd.DataFrame) -> list[str]:
-    """The rows of a mol-CSPy dump that are not the last minimisation step."""
+def _adds_crystals(frame: pd.DataFrame, first: pd.DataFrame, ids: list[str]) -> bool:
+    """Whether a later table without structures continues the first one, and does not only add columns to it."""
+    headers = set(map(plain, frame.columns))
+    first_headers = set(map(plain, first.columns))
+    return headers == first_headers or (bool(headers & first_headers) and not frame.index.isin(ids).any())
+
+
+def _last_steps(frame: pd.DataFrame, path: Path, collection: Collection) -> pd.DataFrame:
+    """Of a mol-CSPy dump, the rows of the last minimisation step. The crystals of the others are rejected."""
     if not {"minimization_step", "trial_number"} <= set(frame.columns):
-        return []
+        return frame
     steps = pd.to_numeric(frame["minimization_step"], errors="coerce")
-    return list(frame.index[steps < steps.max()])
-
-
-def _nothing_read(paths: list[Path], collection: Collection) -> str:
-    if collection.rejected:
-        return "\n".join(f"{place}: {reason}" for place, reason in list(collection.rejected.items())[:5])
-    return f"{listed(paths)}: there is no structure file here. Give .res, .cif, .xyz or .db files, or name a table."
+    earlier = frame.index[steps < steps.max()]
+    for name in earlier:
+        place = collection.found.pop(name).place if name in collection.found else f"{path}, row {name}"
+        collection.rejected[place] = "It is an earlier minimisation step. Only the last step counts."
+    return frame.drop(earlier)

@@ -5,7 +5,7 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,6 +15,7 @@ from typing import BinaryIO
 from mfnb import limits
 from mfnb.errors import InputError
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _SPLIT = "Split it, or keep an energy window of the search."
 
 
@@ -40,8 +41,10 @@ class Source:
             raise InputError(f"The file cannot be read ({error}). Copy it again.") from None
 
     def text(self) -> str:
-        """The file as text. Structure formats are ASCII wherever it matters."""
-        return self.content().decode("utf-8-sig", errors="replace")
+        """The file as text: in the encoding of its byte-order mark, else UTF-8, else that of Western Windows."""
+        from bs4 import UnicodeDammit
+
+        return UnicodeDammit(self.content(), user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -53,6 +56,11 @@ class Source:
             path = Path(folder, self.name.name)
             path.write_bytes(self.content())
             yield path
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    """One path or several as a list, with ~ expanded."""
+    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def file_source(path: Path) -> Source:

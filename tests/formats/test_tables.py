@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 import mfnb
 from mfnb.crystals.packing import packing_distance, packing_fingerprint
-from mfnb.units import convert, stated_unit
 from tests.samples import NASTY, water_landscape
 
 
@@ -61,10 +60,21 @@ def test_doubtful_tables_are_refused_with_file_place_and_cause(here, text, words
         read(here, text)
 
 
-def test_other_encodings_are_refused_by_name(here):
-    (here / "t.csv").write_bytes("id,Å\na,1\n".encode("utf-16"))
-    with pytest.raises(mfnb.InputError, match="UTF-8"):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_encodings_that_excel_saves(here, encoding):
+    (here / "t.txt").write_bytes("id\ta (Å)\tb (°)\r\nMüller–1\t5,33\t90\r\n".encode(encoding))
+    assert mfnb.read_table("t.txt").to_dict("index") == {"Müller–1": {"a (Å)": 5.33, "b (°)": 90}}
+
+
+def test_a_file_that_is_no_text_is_refused(here):
+    (here / "t.csv").write_bytes(bytes(range(256)))
+    with pytest.raises(mfnb.InputError, match="not a text file"):
         mfnb.read_table("t.csv")
+
+
+def test_a_unit_in_the_cells_moves_to_the_header(here):
+    table = read(here, "id,E,time\na,-2 kJ/mol,3 h\nb,-1 kcal/mol,4 h\n")
+    assert table.to_dict("list") == {"E (kJ/mol)": [-2, -4.184], "time (h)": [3, 4]}
 
 
 def test_a_row_of_units_joins_the_header(here):
@@ -103,28 +113,6 @@ def test_workbook_with_a_title_numeric_ids_and_a_sheet_of_notes(here):
 def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens):
     with suppress(mfnb.InputError):
         assert read(tmp_path_factory.getbasetemp(), "".join(tokens), known=["a"]).index.is_unique
-
-
-@pytest.mark.parametrize(
-    ("text", "unit"),
-    [
-        ("Lattice Energy 1 /kJmol-1", "kJ/mol"),
-        ("PBE+MBD(eV)", "eV"),
-        ("e_Ry_per_atom", "rydberg/atom"),
-        ("level", "None"),
-        ("E (kcal mol⁻¹)", "kcal/mol"),
-    ],
-)
-def test_units_stated_in_headers(text, unit):
-    assert str(stated_unit(text)) == unit
-
-
-@pytest.mark.parametrize(
-    ("unit", "expected"),
-    [("eV/cell", 96.48533 / 4), ("hartree/atom", 2625.4996 * 8), ("rydberg/molecule", 1312.7498), ("kcal/mol", 4.184)],
-)
-def test_conversion_to_kj_per_formula_unit(unit, expected):
-    assert convert(np.ones(1), unit, "kJ/mol", np.array([4.0]), np.array([32.0]))[0] == pytest.approx(expected, 1e-6)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])

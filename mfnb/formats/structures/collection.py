@@ -16,6 +16,7 @@ from mfnb.errors import InputError
 from mfnb.formats.sources import Source, file_source, find_sources
 from mfnb.formats.structures import cif, cspy, genarris, shelx, through_ase
 from mfnb.formats.structures.blocks import Block, Structure
+from mfnb.names import listed
 
 _TEXT_READERS = {
     ".res": shelx.read_blocks,
@@ -47,6 +48,12 @@ class Collection:
     found: dict[str, Found] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
     rejected: dict[str, str] = field(default_factory=dict)
+
+    def why_empty(self, paths: Sequence[Path]) -> str:
+        """The message for `paths` that gave no structure."""
+        if self.rejected:
+            return "\n".join(f"{place}: {reason}" for place, reason in list(self.rejected.items())[:5])
+        return f"{listed(paths)}: there is no structure file here. Give .res, .cif, .xyz or .db files, or name a table."
 
 
 def is_structure_file(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Split a text file or a workbook into numbered rows of cells."""
+"""Split the text of a table into numbered rows of cells."""
 
 import csv
 import io
@@ -6,84 +6,92 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from mfnb import limits
 from mfnb.errors import InputError
-from mfnb.formats.sources import open_zip
 
-Row = tuple[int, list[str | float]]  # line number, cells
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the earlier, which is less likely to be part of a cell
-_MOST_ROWS = limits.CRYSTALS + 1000
+_MOST_ROWS = limits.CRYSTALS + 1000  # leaves room for titles and comments
+_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_ROWS = 60
+WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')  # one cell of a row that spaces separate
+_TRAILING_COMMENT = re.compile(r"(?<=\S)\s+#\s(.*)")
 
 
-def text_rows(content: bytes) -> list[Row]:
-    """The rows that are not empty, split by the separator that gives the most even table."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text. Save the file as CSV UTF-8 or as xlsx.") from None
+class Row(NamedTuple):
+    """A row that is not empty. Where spaces separate the cells, `text` is its line, less the `comment` at its end."""
+
+    line: int
+    cells: list[str | float]
+    text: str = ""
+    comment: str = ""
+
+    @property
+    def filled(self) -> list[str | float]:
+        """The cells that hold something."""
+        return [cell for cell in self.cells if cell != ""]
+
+
+def text_rows(text: str) -> list[Row]:
+    """The rows, split by the separator that gives the most even table."""
     if "\0" in text:
-        raise InputError("this is not UTF-8 text. Save the file as CSV UTF-8 or as xlsx.")
-    rows = _limited(_split(text, max(_SEPARATORS, key=lambda separator: _evenness(text[:200_000], separator))))
-    swallowing = (line - cell.count("\n") for line, cells in rows for cell in map(str, cells) if "\n" in cell)
-    if text.count('"') % 2 and (line := next(swallowing, 0)):
-        raise InputError(f"a quotation mark near line {line} is never closed. Close or remove it.")
+        raise InputError("this is not a text file. Save the table as CSV or as xlsx.")
+    separator = max(_SEPARATORS, key=lambda separator: _evenness(text[:_SAMPLE_CHARACTERS], separator))
+    rows = limited(_split(text, separator))
+    if text.count('"') % 2:
+        for row in rows:
+            breaks = sum(str(cell).count("\n") for cell in row.cells)
+            if breaks:
+                raise InputError(f"a quotation mark near line {row.line - breaks} is never closed. Close or remove it.")
     return rows
 
 
-def workbook_sheets(content: bytes) -> dict[str, list[Row]]:
-    """The rows that are not empty of each visible sheet."""
-    import openpyxl
-
-    open_zip(io.BytesIO(content), "the workbook").close()
-    try:
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        sheets = {}
-        for sheet in workbook.worksheets:
-            sheet.reset_dimensions()
-            rows = ((line, [_cell(value) for value in row]) for line, row in enumerate(sheet.values, 1))
-            if sheet.sheet_state == "visible":
-                sheets[sheet.title] = _limited(row for row in rows if any(cell != "" for cell in row[1]))
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl fails in every way
-        raise InputError(f"this is not a readable workbook ({error}). Save it again as xlsx.") from None
-    return {name: rows for name, rows in sheets.items() if rows}
-
-
-def _cell(value: object) -> str | float:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value
-    return "" if value is None else str(value).strip()
-
-
-def _limited(rows: Iterator[Row]) -> list[Row]:
+def limited(rows: Iterator[Row]) -> list[Row]:
+    """All the rows, or `InputError` as soon as there are too many."""
     kept = list(islice(rows, _MOST_ROWS + 1))
     limits.refuse_above(_MOST_ROWS, len(kept), "or more rows", "Keep an energy window of the search.")
     return kept
 
 
 def _split(text: str, separator: str) -> Iterator[Row]:
-    lines: Iterator[str] = io.StringIO(text, newline=None)
+    lines = io.StringIO(text, newline=None)
     if separator == " ":
-        lines = (" ".join(re.sub(r"(?<=\S)\s+#\s.*", "", line).split()) for line in lines)
+        yield from _split_at_spaces(lines)
+        return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
             stripped: list[str | float] = [cell.strip() for cell in cells]
             if any(stripped):
-                yield reader.line_num, stripped
+                yield Row(reader.line_num, stripped)
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} cannot be split ({error}). Close its quotation mark.") from None
+
+
+def _split_at_spaces(lines: Iterator[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        line = line.rstrip().expandtabs()
+        comment = _TRAILING_COMMENT.search(line)
+        text = line[: comment.start()] if comment else line
+        cells = [quoted or word for quoted, word in WORD.findall(text)]
+        if any(cells):
+            yield Row(number, cells, text, comment[1] if comment else "")
 
 
 def _evenness(sample: str, separator: str) -> float:
     """How well a separator splits the sample: many rows of one width, or shorter rows under a wide header."""
     try:
-        widths = [len(cells) for _, cells in islice(_split(sample, separator), 60)]
+        rows = list(islice(_split(sample, separator), _SAMPLE_ROWS))
     except InputError:
         return 0
-    tally = Counter(width for width in widths if width > 1)
+    rows = [row for row in rows if not str(row.cells[0]).startswith("#")] or rows
+    if separator == " " and rows:
+        # Lines such as "a, 1.5" and "a,-84.5 kJ/mol" split evenly at spaces too, but commas then cling to words.
+        rows = [row for row in rows if not re.search(r"[^\d\s],|,(?!\d)|,\d+\.|\.\d+,", row.text)]
+    tally = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     even = max(tally.values(), default=0)
-    return even if separator in ", " else max(even, tally.total() - 0.5) + (even > 1) * 0.6
+    if separator in ", ":
+        return even
+    # The rarer separators are seldom in a file by chance, so their uneven rows count too, and they win a near tie.
+    return max(even, tally.total() - 0.5) + (0.6 if even > 1 else 0)

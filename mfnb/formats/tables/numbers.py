@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from mfnb.core.arrays import Floats
+from mfnb.dimensions import dimension
 from mfnb.errors import InputError
+from mfnb.units import parse_unit
 
 Cells = Sequence[str | float]
 
@@ -20,11 +23,42 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_BARE_NUMBER = re.compile(r"[-+\d.,eE]*")
+_QUANTITY = re.compile(r"(?P<number>[-+−–]?[\d.,'’\s]*\d\.?(?:[eEdD][-+]?\d+)?)(?P<space>\s*)(?P<unit>[^\d\s].*)")
 
 
 def is_number(cell: str | float) -> bool:
     """Whether the cell is a number with either decimal mark."""
     return not isinstance(cell, str) or any(style.fullmatch(cell) for style in _STYLES.values())
+
+
+def is_empty(cell: str | float) -> bool:
+    """Whether the cell says that there is no value."""
+    return isinstance(cell, str) and cell.lower() in _EMPTY
+
+
+def cell_text(cell: str | float) -> str:
+    """The cell as text. A workbook's whole numbers have no decimal point."""
+    if isinstance(cell, str):
+        return cell
+    return str(int(cell)) if float(cell).is_integer() else str(cell)
+
+
+def split_quantity(cell: str | float) -> tuple[str | float, str]:
+    """A cell such as "-84,5 kJ/mol" as its number and its unit. Any other cell comes back whole, with ""."""
+    if not isinstance(cell, str) or _BARE_NUMBER.fullmatch(cell):
+        return cell, ""
+    match = _QUANTITY.fullmatch(cell)
+    if match and is_number(match["number"]) and _is_unit(match["unit"], spaced=bool(match["space"])):
+        return match["number"], match["unit"]
+    return cell, ""
+
+
+@lru_cache(maxsize=256)
+def _is_unit(text: str, spaced: bool) -> bool:
+    """Only an energy may touch its number, since 2h and 14g are more often labels."""
+    energy = parse_unit(text)
+    return bool(energy and energy.name) or (spaced and dimension(text) is not None)
 
 
 def decimal_marks(cells: Cells) -> set[str]:

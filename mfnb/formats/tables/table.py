@@ -1,9 +1,12 @@
-"""Find a table's header and id column, and match its ids to known crystals."""
+"""Open a table: choose its sheet, and find its columns and the crystal of each row."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -11,181 +14,197 @@ import pandas as pd
 from mfnb import limits
 from mfnb.errors import InputError
 from mfnb.formats.sources import file_source
-from mfnb.formats.tables import grids
-from mfnb.formats.tables.grids import Row
-from mfnb.formats.tables.numbers import Cells, decimal_marks, is_number, parse_column
-from mfnb.names import find_name, listed, plain, with_unit
-from mfnb.units import stated_unit
+from mfnb.formats.tables.grids import Row, text_rows
+from mfnb.formats.tables.ids import IdMatcher, find_id_column
+from mfnb.formats.tables.layout import Layout, Note, find_layout
+from mfnb.formats.tables.numbers import Cells, cell_text, decimal_marks, is_number, parse_column, split_quantity
+from mfnb.formats.tables.workbooks import WORKBOOK_SUFFIXES, UnsavedFormula, workbook_sheets
+from mfnb.names import listed, plain
+from mfnb.units import parse_unit
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".xlsx", ".xlsm")
-_SUMMARIES = ("total", "totals", "sum", "mean", "average")
-_FILE_ENDING = re.compile(r"\.(res|ins|cif|xyz|extxyz|json|vasp)$", re.IGNORECASE)
-
-
-class _Matcher:
-    """Spell an id as the landscape does, despite letter case, a file ending or lost leading zeros."""
-
-    def __init__(self, known: Collection[str]) -> None:
-        self.exact = set(known)
-        self.loose: dict[str, str | None] = {}
-        for name in self.exact:
-            key = self._key(name)
-            self.loose[key] = None if key in self.loose else name
-
-    @staticmethod
-    def _key(name: str) -> str:
-        name = _FILE_ENDING.sub("", name).removeprefix("'").casefold()
-        return name.lstrip("0") if name.isdecimal() else name
-
-    def __call__(self, cell: str | float) -> str | None:
-        text = _text(cell)
-        return text if text in self.exact else self.loose.get(self._key(text)) if text and self.loose else None
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", *WORKBOOK_SUFFIXES)
+_SAMPLE_CELLS = 2000  # of each column, to tell the decimal mark
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
-def read_table(
-    path: str | Path, id: str | None = None, known: Collection[str] = (), keys: Collection[str] = ()
-) -> pd.DataFrame:
-    """Read a table, indexed by id (text).
+@dataclass(frozen=True)
+class Table:
+    """The cells of a file or a sheet by column, without the id column. `ids` and `lines` have one entry a row.
 
-    The id column is `id`, else the one that matches the `known` ids, else one called "id". Columns named in
-    `keys` stay text, and rows that differ in them may share an id. `attrs["id_column"]` names the id column.
+    `place` names the file and the sheet in messages. Ids may repeat.
     """
-    source, match = file_source(Path(path)), _Matcher(known)
+
+    place: str
+    ids: list[str]
+    lines: list[int]
+    columns: dict[str, Cells]
+    notes: list[Note]
+
+    def values(self, name: str) -> pd.Series:
+        """A column by id: floats with NaN for empty cells, or objects if it holds text. Units are left out."""
+        cells = self.columns[name]
+        for line, cell in zip(self.lines, cells, strict=True):
+            if isinstance(cell, UnsavedFormula):
+                raise InputError(
+                    f"line {line}, column '{name}': the formula {cell} has no saved result. "
+                    "Open the workbook in a spreadsheet program, and save it again."
+                )
+        if self.has_units_in_cells(name):
+            cells = [split_quantity(cell)[0] for cell in cells]
+        return pd.Series(parse_column(name, cells, self.lines, self._decimal_marks), self.index, name=name)
+
+    def has_units_in_cells(self, name: str) -> bool:
+        """Whether some cell of the column is a number with its unit."""
+        return name in self._columns_with_units
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether some cell of the column is a number, or would be if its formula had been calculated."""
+        return any(map(_is_value, self.columns[name]))
+
+    def only_rows(self, kept: Sequence[bool]) -> "Table":
+        """The table of the rows for which `kept` is true."""
+        rows = [row for row, keep in enumerate(kept) if keep]
+        return replace(
+            self,
+            ids=[self.ids[row] for row in rows],
+            lines=[self.lines[row] for row in rows],
+            columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
+        )
+
+    def without_repeats(self, frame: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
+        """A `frame` of this table's rows, less those that repeat an earlier one.
+
+        Two rows of one id raise `InputError` if they differ, unless they differ in a column of `keys`.
+        """
+        if not frame.index.has_duplicates:
+            return frame
+        fresh = ~frame.reset_index(names="\0").duplicated().to_numpy()
+        frame = frame[fresh]
+        repeated = frame[list(keys)].reset_index().duplicated().to_numpy()
+        if repeated.any():
+            name = frame.index[repeated][0]
+            lines = pd.Series(self.lines, self.index)[fresh][name].tolist()
+            raise InputError(f"lines {lines[0]} and {lines[1]} give different values for '{name}'. Keep one of them.")
+        return frame
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The ids, as the index of a frame."""
+        return pd.Index(self.ids, name="id", dtype=str)
+
+    @cached_property
+    def _columns_with_units(self) -> set[str]:
+        return {name for name, cells in self.columns.items() if any(split_quantity(cell)[1] for cell in cells)}
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        samples = ([split_quantity(cell)[0] for cell in cells[:_SAMPLE_CELLS]] for cells in self.columns.values())
+        return set().union(*map(decimal_marks, samples))
+
+
+def _is_value(cell: str | float) -> bool:
+    return isinstance(cell, UnsavedFormula) or is_number(split_quantity(cell)[0])
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Start the message of any `InputError` with the file's `place`."""
     try:
-        if source.suffix not in (".xlsx", ".xlsm"):
-            return _frame(grids.text_rows(source.content()), id, match, keys)
-        frames, errors = {}, []
-        for name, rows in grids.workbook_sheets(source.content()).items():
-            try:
-                frames[name] = _frame(rows, id, match, keys)
-            except InputError as error:
-                errors.append(f"sheet '{name}', {error}")
-        if len(frames) > 1:
-            raise InputError(f"the sheets {listed(frames)} all list crystals. Save the one you want on its own.")
-        if not frames:
-            raise InputError(" ".join(errors) or "the workbook is empty. Check that it is the right file.")
-        return next(iter(frames.values()))
+        yield
     except InputError as error:
-        raise InputError(f"{source.place}: {error}") from None
+        raise InputError(f"{place}: {error}") from None
 
 
-def _frame(rows: list[Row], id: str | None, match: _Matcher, keys: Collection[str]) -> pd.DataFrame:
-    header, rows = _split_header(rows, id, match)
-    limits.refuse_above(limits.CRYSTALS, len(rows), "rows", "Keep an energy window of the search.")
-    lines = [line for line, _ in rows]
+def open_table(
+    path: str | PathLike[str], id: str | None = None, known: Collection[str] = (), sheet: str | None = None
+) -> Table:
+    """The table in a file. The arguments are those of `read_table`."""
+    source = file_source(Path(path).expanduser())
+    match = IdMatcher(known)
+    with naming(source.place):
+        if source.suffix not in WORKBOOK_SUFFIXES:
+            if sheet is not None:
+                raise InputError(f"only a workbook has sheets. Leave out the sheet '{sheet}'.")
+            return _table(source.place, text_rows(source.text()), id, match)
+        sheets = workbook_sheets(source.content(), sheet)
+        name = _only_sheet(sheets, id, match)
+    place = f"{source.place}, sheet '{name}'"
+    with naming(place):
+        table = _table(place, sheets[name], id, match)
+    return replace(table, notes=[*table.notes, Note("the sheet's name", name)])
+
+
+def _only_sheet(sheets: dict[str, list[Row]], id: str | None, match: IdMatcher) -> str:
+    """The one sheet that lists crystals. A sheet with a fault counts too, since it may be the one that is meant."""
+    if not sheets:
+        raise InputError("there is nothing on the sheet. Check that it is the right file.")
+    if len(sheets) == 1:
+        return next(iter(sheets))
+    faults = {name: _fault(rows, id, match) for name, rows in sheets.items()}
+    with_ids = [name for name, rows in sheets.items() if _names_crystals(rows, match)]
+    with_header = [name for name, rows in sheets.items() if not faults[name] or _has_id_header(rows, id)]
+    choices = with_ids or with_header
+    if len(choices) == 1:
+        return choices[0]
+    if not choices:
+        raise InputError(" ".join(f"On sheet '{name}', {fault}" for name, fault in faults.items()))
+    remarks = "".join(f" On sheet '{name}', {faults[name]}" for name in choices if faults[name])
+    raise InputError(f"the sheets {listed(choices, 40)} all list crystals. Name the sheet that you want.{remarks}")
+
+
+def _names_crystals(rows: list[Row], match: IdMatcher) -> bool:
+    """Whether a known id stands in a row with a number."""
+    return any(any(map(match, row.cells)) and any(map(_is_value, row.cells)) for row in rows)
+
+
+def _has_id_header(rows: list[Row], id: str | None) -> bool:
+    return any(plain(cell) == plain(id or "id") for row in rows for cell in row.cells)
+
+
+def _fault(rows: list[Row], id: str | None, match: IdMatcher) -> str:
+    """Why the rows are no table of crystals, or ""."""
+    try:
+        table = _table("", rows, id, match)
+        frame = pd.DataFrame({name: table.values(name).to_numpy() for name in table.columns}, table.index)
+        table.without_repeats(frame)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _table(place: str, rows: list[Row], id: str | None, match: IdMatcher) -> Table:
+    layout = find_layout(rows, id, match)
+    limits.refuse_above(limits.CRYSTALS, len(layout.rows), "rows", "Keep an energy window of the search.")
+    lines = [row.line for row in layout.rows]
+    columns = _columns(layout)
+    ids = [match(cell) or cell_text(cell) for cell in columns.pop(find_id_column(columns, id, match))]
+    for line, name in zip(lines, ids, strict=True):
+        if not name:
+            raise InputError(f"line {line} has no id. Give it one or remove the line.")
+        if _ROUNDED_ID.fullmatch(name):
+            raise InputError(
+                f"line {line}: a spreadsheet has rounded the id to '{name}'. "
+                "Format the id column as text and export again."
+            )
+    return Table(place, ids, lines, columns, layout.notes)
+
+
+def _columns(layout: Layout) -> dict[str, Cells]:
     columns: dict[str, Cells] = {}
-    all_cells = zip_longest(*(cells for _, cells in rows), fillvalue="")
-    for place, (name, cells) in enumerate(zip_longest(header, all_cells), 1):
-        cells = cells or [""] * len(rows)
-        line = next((line for line, cell in zip(lines, cells, strict=True) if cell != ""), None)
-        if not name and line and place > 1:
+    all_cells = zip_longest(*(row.cells for row in layout.rows), fillvalue="")
+    for place, (name, cells) in enumerate(zip_longest(layout.header, all_cells), 1):
+        cells = cells or [""] * len(layout.rows)
+        line = next((row.line for row, cell in zip(layout.rows, cells, strict=True) if cell != ""), None)
+        if not name and line is None:
+            continue
+        if not name and columns and all(cell == "" or parse_unit(str(cell)) for cell in cells):
+            name = f"unit of {list(columns)[-1]}"
+        if not name and columns:
             raise InputError(
                 f"line {line} has a cell in column {place}, which has no header. Name the column or, if a "
                 "decimal comma split a number, save the table with semicolons."
             )
         if name in columns:
             raise InputError(f"two columns are called '{name}'. Rename one.")
-        if name or line:
-            columns[name or "column 1"] = cells
-
-    id_column = _id_column(columns, id, match)
-    ids = [match(cell) or _text(cell) for cell in columns.pop(id_column)]
-    marks = set().union(*(decimal_marks(cells[:2000]) for cells in columns.values()))
-    keys = [name for name in columns if plain(name) in keys]
-    parsed = {
-        name: list(map(_text, cells)) if name in keys else parse_column(name, cells, lines, marks)
-        for name, cells in columns.items()
-    }
-    frame = pd.DataFrame(parsed, index=pd.Index(ids, name="id", dtype=str))
-    frame.attrs["id_column"] = id_column
-    return _checked_ids(frame, lines, keys)
-
-
-def _split_header(rows: list[Row], id: str | None, match: _Matcher) -> tuple[list[str], list[Row]]:
-    """The column names and the data rows, without titles, comments and repeats of the header."""
-
-    def filled(row: Row) -> int:
-        return sum(cell != "" for cell in row[1])
-
-    def is_comment(row: Row) -> bool:
-        return str(row[1][0]).startswith("#") and not match(row[1][0])
-
-    def is_data(row: Row) -> bool:
-        return not is_comment(row) and any(is_number(cell) or match(cell) for cell in row[1])
-
-    def is_footer(row: Row) -> bool:
-        """A spreadsheet's row of totals, or a remark."""
-        first = next(cell for cell in row[1] if cell != "")
-        is_remark = filled(row) == 1 and isinstance(first, str) and not re.fullmatch(r"[\w.+/-]+", first)
-        return not any(map(match, row[1])) and (is_remark or plain(first).rstrip(":") in _SUMMARIES)
-
-    def names(row: Row) -> list[str]:
-        cells = [" ".join(_text(cell).split()) for cell in row[1]]
-        return cells[1:] if cells[0] == "#" and len(cells) > width else [re.sub(r"^# ?(?=.)", "", cells[0]), *cells[1:]]
-
-    top = rows[:100]
-    width = Counter(len(row[1]) for row in top).most_common(1)[0][0] if top else 0
-    named = [i for i, row in enumerate(top) if plain(id or "id") in map(plain, names(row)) and filled(row) > 1]
-    worded = [i for i, row in enumerate(top[:-1]) if not is_data(row) and not _is_units(row)]
-    if not named and not worded:
-        raise InputError("there is no header above the data. Add a first line that names the columns, such as id,pbe.")
-    widest = max((filled(top[i]) for i in worded), default=0)
-    enough = min(widest, max(filled(row) for row in top[len(top) // 2 :]))
-    leading = [i for i in worded if filled(top[i]) >= enough]
-    # Of the rows of words wide enough to be the header, take the last one before the data begin.
-    start = next((i for i in range(leading[0], len(top)) if is_data(top[i])), leading[0] + 1) if leading else 0
-    at = named[0] if named else max(i for i in leading if i < start)
-    header, body = names(rows[at]), rows[at + 1 :]
-    if body and _is_units(body[0]):
-        units = (str(unit).strip("()[]-") for unit in body.pop(0)[1])
-        header = [with_unit(name, unit) for name, unit in zip_longest(header, units, fillvalue="")]
-    body = [row for row in body if not is_comment(row) and row[1] != rows[at][1]]
-    while body and len(header) > 1 and is_footer(body[-1]):
-        body.pop()
-    if not body:
-        raise InputError("there are no rows under the header. Check that the file is complete.")
-    return header, body
-
-
-def _is_units(row: Row) -> bool:
-    """Whether the row holds units to go with the header above it."""
-    cells = [str(cell).strip("()[]") for cell in row[1]]
-    return cells[0] in ("", "-") and all(cell in ("", "-") or "/" in cell or stated_unit(cell) for cell in cells)
-
-
-def _text(cell: str | float) -> str:
-    return cell if isinstance(cell, str) else str(int(cell)) if float(cell).is_integer() else str(cell)
-
-
-def _id_column(columns: dict[str, Cells], id: str | None, match: _Matcher) -> str:
-    if id is not None:
-        return find_name(id, columns, "column")
-    called_id = [name for name in columns if plain(name) == "id"]
-    hits = {name: len(set(map(match, cells)) - {None}) for name, cells in columns.items()} if match.exact else {}
-    best = [name for name in hits if hits[name] == max(hits.values()) > 0]
-    if called_id and (not best or hits[called_id[0]]):
-        return called_id[0]
-    if len(best) == 1 or (best and all(columns[name] == columns[best[0]] for name in best)):
-        return best[0]
-    cause = "several columns match the crystals' names" if best else "no column is called id or holds known ids"
-    raise InputError(f"{cause}. Name the id column, one of {listed(best or columns, 40)}.")
-
-
-def _checked_ids(frame: pd.DataFrame, lines: list[int], keys: list[str]) -> pd.DataFrame:
-    line_of = pd.Series(lines, index=frame.index)
-    if "" in frame.index:
-        raise InputError(f"line {line_of[['']].iloc[0]} has no id. Give it one or remove the line.")
-    rounded = frame.index[frame.index.str.fullmatch(r"\d[.,]\d+E\+\d\d")]
-    if len(rounded):
-        raise InputError(
-            f"line {line_of[[rounded[0]]].iloc[0]}: a spreadsheet has rounded the id to '{rounded[0]}'. "
-            "Format the id column as text and export again."
-        )
-    if frame.index.has_duplicates:
-        fresh = ~frame.reset_index(names="\0").duplicated().to_numpy()
-        frame, line_of = frame[fresh], line_of[fresh]
-    if frame.index.has_duplicates and (repeated := frame[keys].reset_index().duplicated().to_numpy()).any():
-        name = frame.index[repeated][0]
-        first, second = line_of[name].iloc[:2]
-        raise InputError(f"lines {first} and {second} give different values for '{name}'. Keep one of them.")
-    return frame
+        columns[name or f"column {place}"] = cells
+    return columns
