@@ -11,6 +11,7 @@ from mfnb.core.neighbours import neighbour_list
 def bond_graph(cell: Floats, positions: Floats, reach: Floats, monovalent: Bools) -> tuple[Ints, Ints, Floats, float]:
     """Bond atoms closer than the sum of their `reach` (Å); a `monovalent` atom bonds to its nearest partner only.
 
+    That partner is not monovalent itself if any other is in reach, so two hydrogens that clash keep their own bonds.
     Returns `starts`, `atoms` and `vectors` as `neighbour_list` does, and the shortest distance met (Å).
     """
     count = len(positions)
@@ -26,14 +27,15 @@ def bond_graph(cell: Floats, positions: Floats, reach: Floats, monovalent: Bools
             lengths[p] = np.sqrt(vectors[p, 0] ** 2 + vectors[p, 1] ** 2 + vectors[p, 2] ** 2)
             shortest = min(shortest, lengths[p])
             if lengths[p] < reach[i] + reach[atoms[p]]:
-                nearest[i] = min(nearest[i], lengths[p])
+                nearest[i] = min(nearest[i], lengths[p] + (cutoff if monovalent[atoms[p]] else 0.0))
     bond_starts = np.zeros(count + 1, np.int64)
     kept = 0
     for i in range(count):
         for p in range(starts[i], starts[i + 1]):
             j = atoms[p]
-            spare_i = monovalent[i] and lengths[p] > nearest[i] + 1e-6
-            spare_j = monovalent[j] and lengths[p] > nearest[j] + 1e-6
+            handicapped = lengths[p] + (cutoff if monovalent[i] and monovalent[j] else 0.0)
+            spare_i = monovalent[i] and handicapped > nearest[i] + 1e-6
+            spare_j = monovalent[j] and handicapped > nearest[j] + 1e-6
             if lengths[p] < reach[i] + reach[j] and not spare_i and not spare_j:
                 atoms[kept] = j
                 for k in range(3):

@@ -22,6 +22,16 @@ def inverse(matrix: Floats) -> Floats:
 
 
 @compiled
+def heights(cell: Floats) -> Floats:
+    """(3,) the distances between the opposite faces of a cell."""
+    reciprocal = inverse(cell)
+    result = np.empty(3)
+    for k in range(3):
+        result[k] = 1 / np.sqrt(reciprocal[0, k] ** 2 + reciprocal[1, k] ** 2 + reciprocal[2, k] ** 2)
+    return result
+
+
+@compiled
 def all_below(vectors: Floats, limit: float) -> bool:
     """Whether every entry of (n, 3) is a number smaller in size than `limit`."""
     below = True
@@ -69,8 +79,7 @@ def neighbour_list(cell: Floats, positions: Floats, centres: Ints, cutoff: float
     count = len(positions)
     bins = np.empty(3, np.int64)
     reach = np.empty(3)
-    for k in range(3):
-        height = 1 / np.sqrt(reciprocal[0, k] ** 2 + reciprocal[1, k] ** 2 + reciprocal[2, k] ** 2)
+    for k, height in enumerate(heights(basis)):
         bins[k] = max(1, min(int(height / max(0.5 * cutoff, 3.5)), int(count ** (1 / 3)) + 1))
         reach[k] = cutoff / height
 
@@ -99,7 +108,8 @@ def neighbour_list(cell: Floats, positions: Floats, centres: Ints, cutoff: float
             wrapped[slots[i], k] = _dot(fractions[i], basis[:, k])
 
     starts = np.zeros(len(centres) + 1, np.int64)
-    capacity = count + int(len(centres) * (8 + 0.55 * cutoff**3))
+    # A first guess, from the density of this cell. If it is too low, the search is repeated with the right size.
+    capacity = count + int(len(centres) * (8 + 5.5 * count * reach[0] * reach[1] * reach[2]))
     while True:
         atoms = np.empty(capacity, np.int64)
         vectors = np.empty((capacity, 3))

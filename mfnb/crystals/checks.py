@@ -15,7 +15,7 @@ from mfnb.core.threads import each_in_blocks
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import BOND_REACH, CONTACT_RADII, COVALENT_RADII, SYMBOLS, formula
 from mfnb.crystals.landscape import Landscape
-from mfnb.crystals.packing import find_duplicates
+from mfnb.crystals.twins import find_twins
 
 STRETCH = 0.05  # Å; a bond this far from its usual length in the landscape is distorted
 _RADII = np.array([COVALENT_RADII, CONTACT_RADII])
@@ -49,8 +49,9 @@ def find_problems(landscape: Landscape) -> pd.DataFrame:
                 rows.append((name, "different molecule", f"Its bonding differs from the rest: {_contents(crystal)}."))
             elif is_one_compound:
                 rows += [(name, *fault) for fault in _distortion(crystal, survey, labels, lengths)]
-        for name, other, gap in find_duplicates(landscape).itertuples(index=False):
-            rows.append((name, "duplicate", f"Its distances are those of {other} to within {gap:.3f} Å."))
+        for twin in find_twins(landscape.crystals):
+            detail = f"It overlays {landscape.ids[twin.other]} with an rmsd of {twin.rmsd:.3f} Å."
+            rows.append((landscape.ids[twin.row], "duplicate", detail))
     return pd.DataFrame(rows, columns=["id", "problem", "detail"])
 
 

@@ -14,9 +14,10 @@ from mfnb import limits
 from mfnb.core import graphs
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.neighbours import all_below, reduced_cell
+from mfnb.core.operations import Operations
 from mfnb.crystals import elements
 from mfnb.crystals.cells import volume
-from mfnb.crystals.symmetry import Symmetry, find_symmetry, space_group_number
+from mfnb.crystals.symmetry import SpaceGroup, find_space_group, find_symmetry
 from mfnb.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,6 +91,15 @@ class Crystal:
         return float(masses.sum() * _DENSITY / volume(self.cell))
 
     @cached_property
+    def composition(self) -> dict[int, int]:
+        """The count of each element, by rising atomic number, in the smallest whole numbers."""
+        tally = np.bincount(self.numbers)
+        present = tally.nonzero()[0]
+        counts = tally[present].tolist()
+        units = math.gcd(*counts)
+        return {number: count // units for number, count in zip(present.tolist(), counts, strict=True)}
+
+    @cached_property
     def bonding(self) -> Bonding:
         """The bond graph. A framework, or a solid of lone atoms, is not molecular."""
         return _find_bonding(self.cell, self.positions, self.numbers)[0]
@@ -121,8 +131,14 @@ class Crystal:
         """Formula units in the cell; None for a framework."""
         return math.gcd(*Counter(self.species(0).tolist()).values()) if self.bonding.is_molecular else None
 
+    @property
+    def z_prime(self) -> float | None:
+        """Formula units in the asymmetric unit of `space_group`, which may be a fraction; None for a framework."""
+        z = self.z
+        return None if z is None else z / self._group.order
+
     @cached_property
-    def symmetry(self) -> Symmetry:
+    def symmetry(self) -> Operations:
         """The operations, and the atoms that are equivalent to rounding error."""
         return find_symmetry(self.cell, self.positions, self.colours(2)[-1])
 
@@ -135,7 +151,11 @@ class Crystal:
     @property
     def space_group(self) -> int:
         """spglib's space-group number."""
-        return space_group_number(self.symmetry, self.positions, self.numbers)
+        return self._group.number
+
+    @cached_property
+    def _group(self) -> SpaceGroup:
+        return find_space_group(self.symmetry, self.cell, self.positions, self.numbers)
 
 
 def checked_arrays(cell: Floats, positions: Floats, numbers: Ints) -> tuple[Floats, Floats, Ints]:

@@ -1,136 +1,135 @@
-"""Find an experimental structure in a landscape by overlaying clusters of molecules, without their hydrogens."""
+"""The one comparison of packings, for twins and known forms alike. docs/packings.md explains it."""
 
-from collections.abc import Iterator
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.spatial import KDTree
 
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.neighbours import neighbour_list
-from mfnb.core.progress import track
-from mfnb.core.threads import thread_map
-from mfnb.crystals.cells import volume
-from mfnb.crystals.crystal import Crystal
-from mfnb.crystals.elements import formula
-from mfnb.crystals.landscape import Landscape
-from mfnb.crystals.packing import packing_fingerprint
-from mfnb.errors import InputError
+from mfnb.core.comparison import worst_overlay
+from mfnb.core.overlays import Tolerance
+from mfnb.core.skeletons import Skeleton, build_skeleton, shared_depth, skeleton_atoms
+from mfnb.core.superposition import apply, reverse
+from mfnb.crystals.crystal import CLASS_DEPTH, Crystal
 
-CLUSTER = 15  # molecules
-MATCH_RMSD = 0.7  # Å
-_MOLECULE_RMSD = 1.2  # Å; a molecule that lies farther off is not matched
-_SHORTLIST = 40
-_ELEMENT_GAP = 100.0  # a fourth coordinate keeps different elements apart
+# Two minimisations that end in one minimum.
+TWIN = Tolerance(rmsd=0.3, atom=0.4, hydrogen=0.5, every_hydrogen=True)
+# A computed crystal and a measured one, which is warm and whose hydrogens are roughly placed.
+KNOWN_FORM = Tolerance(rmsd=1.0, atom=1.3, hydrogen=1.0, every_hydrogen=False)
 
 
-def without_hydrogens(crystal: Crystal) -> Crystal:
-    """The heavy atoms alone."""
-    heavy = crystal.numbers > 1
-    return Crystal(crystal.cell, crystal.positions[heavy], crystal.numbers[heavy])
+class Overlay(NamedTuple):
+    """The cluster of molecules on which two crystals agree least. In a framework, atoms stand for molecules.
 
-
-def match_structure(landscape: Landscape, observed: Crystal) -> pd.DataFrame:
-    """The closest crystals, best first, indexed by id: molecules matched out of 15, their rmsd in Å, and match."""
-    landscape.require_structures()
-    observed = without_hydrogens(observed)
-    composition, reference = _composition(observed), _scaled_fingerprint(observed)
-
-    def gap(crystal: Crystal) -> float:
-        heavy = without_hydrogens(crystal)
-        return np.abs(_scaled_fingerprint(heavy) - reference).mean() if _composition(heavy) == composition else np.inf
-
-    gaps = np.array(thread_map(gap, landscape.crystals, "Comparing packings"))
-    if np.isinf(gaps).all():
-        raise InputError(f"No crystal has the heavy atoms {composition}. Check for solvent or another compound.")
-    rows, cluster = np.argsort(gaps)[: min(_SHORTLIST, np.isfinite(gaps).sum())], _cluster(observed)
-    fits = [
-        _overlay(*cluster, without_hydrogens(landscape.crystals[row])) for row in track(rows, "Overlaying", len(rows))
-    ]
-    table = pd.DataFrame(fits, landscape.ids[rows], ["molecules", "rmsd"])
-    table["match"] = (table["molecules"] == CLUSTER) & (table["rmsd"] <= MATCH_RMSD)
-    return table.sort_values(["match", "rmsd"], ascending=[False, True])
-
-
-def _composition(crystal: Crystal) -> str:
-    return formula(crystal.numbers, int(np.gcd.reduce(np.bincount(crystal.numbers)))) if len(crystal) else ""
-
-
-def _scaled_fingerprint(crystal: Crystal) -> Floats:
-    """Far distances in units of the atoms' spacing, so that thermal expansion does not count."""
-    spacing = (volume(crystal.cell) / len(crystal)) ** (1 / 3)
-    return packing_fingerprint(crystal, by_element=True)[:, 4:120] / spacing
-
-
-def _around(crystal: Crystal, centre: int, radius: float) -> tuple[Ints, Floats]:
-    """An atom and its neighbours, nearest first: their indices and their positions relative to it."""
-    _, atoms, vectors = neighbour_list(crystal.cell, crystal.positions, np.array([centre]), radius)
-    order = np.argsort(np.linalg.norm(vectors, axis=1))
-    return np.r_[centre, atoms[order]], np.vstack([np.zeros(3), vectors[order]])
-
-
-def _cluster(crystal: Crystal) -> tuple[Floats, Ints, Ints]:
-    """Positions, atomic numbers and molecule labels of the 15 molecules around an atom of the largest molecule.
-
-    The centre comes first. In a framework, shells of ten atoms stand for molecules.
+    The positions are those of paired heavy atoms, superimposed in the frame of the first crystal. The second's are
+    mirrored if that fits better. Crystals of different heavy atoms give an empty cluster and an infinite rmsd.
     """
-    molecule = crystal.bonding.molecule
-    largest = np.flatnonzero(molecule == np.bincount(molecule).argmax())
-    middle = crystal.positions[largest] - crystal.positions[largest].mean(axis=0)
-    centre = largest[np.linalg.norm(middle, axis=1).argmin()]
-    size = len(largest) if crystal.bonding.is_molecular else 10
-    radius = (2 * CLUSTER * size * volume(crystal.cell) / len(crystal) / 4.19) ** (1 / 3)
-    atoms, vectors = _around(crystal, centre, radius + 3)
-    if not crystal.bonding.is_molecular:
-        kept = np.arange(min(10 * CLUSTER, len(atoms)))
-        return vectors[kept], crystal.numbers[atoms[kept]], kept // 10
-    shifts = vectors - crystal.positions[atoms]  # shared by the atoms of one image of a molecule
-    images = np.column_stack([molecule[atoms], np.rint((shifts - shifts[0]) @ np.linalg.inv(crystal.cell))])
-    first = np.sort(np.unique(images + 0.0, axis=0, return_index=True)[1])[:CLUSTER]
-    members = [np.flatnonzero(molecule == molecule[atoms[i]]) for i in first]
-    positions = np.vstack([crystal.positions[own] + shifts[i] for own, i in zip(members, first, strict=True)])
-    order = np.argsort(np.linalg.norm(positions, axis=1))
-    labels = np.repeat(np.arange(len(first)), [len(own) for own in members])
-    return positions[order], crystal.numbers[np.concatenate(members)][order], labels[order]
+
+    matched: int  # the molecules that are in place
+    size: int  # the molecules in the cluster
+    rmsd: float  # over the heavy atoms, in Å
+    same: bool  # whether the crystals are one packing
+    mismatch: float  # in Å, for ranking: the rmsd if `same`, else one in which a uniform strain counts for less
+    first_positions: Floats  # (atoms, 3) in Å
+    second_positions: Floats  # (atoms, 3) in Å
+    numbers: Ints  # (atoms,) atomic numbers
+    molecules: Ints  # (atoms,) each atom's molecule, from 0 for the central one
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Sorts overlays from the best to the worst."""
+        return (not self.same, self.mismatch)
 
 
-def _rotation(source: Floats, target: Floats) -> Floats:
-    """The rotation or reflection that best turns the rows of `source` into those of `target`."""
-    left, _, right = np.linalg.svd(source.T @ target)
-    return np.asarray(left @ right)
+class Prepared(NamedTuple):
+    """A crystal that is ready for many comparisons."""
+
+    crystal: Crystal
+    skeleton: Skeleton
 
 
-def _starts(points: Floats, numbers: Ints, vectors: Floats, elements: Ints) -> Iterator[Floats]:
-    """Rotations and reflections that put two of the centre's neighbours onto like neighbours in the other crystal."""
-    sines = np.linalg.norm(np.cross(points[1], points[2:12]), axis=1) / np.linalg.norm(points[2:12], axis=1)
-    anchors = [1, 2 + int((sines > 0.5 * np.linalg.norm(points[1])).argmax())]
-    own, lengths = points[anchors], np.linalg.norm(vectors, axis=1)
-    options = [
-        vectors[(elements == numbers[i]) & (np.abs(lengths / np.linalg.norm(points[i]) - 1) < 0.15)] for i in anchors
-    ]
-    for (a, b), hand in product(product(*options), (1, -1)):
-        if abs(np.linalg.norm(a - b) / np.linalg.norm(own[0] - own[1]) - 1) < 0.15:
-            yield _rotation(np.vstack([own, np.cross(*own)]), np.vstack([a, b, hand * np.cross(a, b)]))
+def prepare(crystal: Crystal, loose_hydrogens: bool = True) -> Prepared:
+    """Find the skeleton. With `loose_hydrogens`, those bonded to no heavy atom (H₂, a hydride) are part of it."""
+    bonding = crystal.bonding
+    bonds = (bonding.starts, bonding.atoms, bonding.vectors)
+    kept = skeleton_atoms(crystal.numbers, bonding.starts, bonding.atoms, loose_hydrogens)
+    similar = crystal.symmetry.similar
+    skeleton = build_skeleton(crystal.cell, crystal.positions, crystal.numbers, bonds, similar, kept, CLASS_DEPTH)
+    return Prepared(crystal, skeleton)
 
 
-def _overlay(points: Floats, numbers: Ints, labels: Ints, crystal: Crystal) -> tuple[int, float]:
-    """The molecules matched and the rmsd of the best overlay, found by iterating closest points outwards."""
-    best, fourth = (0, np.inf), _ELEMENT_GAP * numbers
-    sites = crystal.sites()[0]
-    for centre in sites[crystal.numbers[sites] == numbers[0]]:
-        atoms, vectors = _around(crystal, centre, float(np.linalg.norm(points[-1])) + 3)
-        tree = KDTree(np.column_stack([vectors, _ELEMENT_GAP * crystal.numbers[atoms]]))
-        for rotation in _starts(points, numbers, vectors, crystal.numbers[atoms]):
-            moved = points @ rotation
-            for share in (0.1, 0.25, 0.5, 1, 1, 1):
-                count = max(int(share * len(points)), min(6, len(points)))
-                gaps, nearest = tree.query(np.column_stack([moved, fourth])[:count])
-                if gaps.mean() > 2 * _MOLECULE_RMSD:
-                    break
-                source, target = points[:count].mean(axis=0), vectors[nearest].mean(axis=0)
-                moved = (points - source) @ _rotation(points[:count] - source, vectors[nearest] - target) + target
-            squares = tree.query(np.column_stack([moved, fourth]))[0] ** 2
-            if (rmsd := float(np.sqrt(squares.mean()))) < best[1]:
-                best = int((np.bincount(labels, squares) < _MOLECULE_RMSD**2 * np.bincount(labels)).sum()), rmsd
-    return best
+def compare_packings(first: Crystal, second: Crystal, tolerance: Tolerance = TWIN) -> Overlay:
+    """Overlay two crystals, in any cells, atom orders and orientations. Swapping them changes no figure.
+
+    Args:
+        first: A crystal.
+        second: Another. Hydrogens count only if both have them.
+        tolerance: `TWIN` for two computed crystals, `KNOWN_FORM` if one is measured or from another method.
+    """
+    pair = _pair(prepare(first), prepare(second), tolerance)
+    if pair.depth < 0:
+        nowhere = np.empty((0, 3))
+        nothing = np.empty(0, np.int64)
+        return Overlay(0, 0, np.inf, False, np.inf, nowhere, nowhere, nothing, nothing)
+    worst = worst_overlay(pair.first, pair.second, pair.depth, pair.tolerance, False)
+    cluster = worst.cluster
+    fit = worst.fit
+    if worst.from_second:
+        first_positions = fit.places
+        second_positions = apply(fit.rigid, cluster.positions)
+    else:
+        first_positions = cluster.positions
+        second_positions = apply(reverse(fit.rigid), fit.places)
+    size = len(cluster.starts) - 1
+    return Overlay(
+        matched=fit.matched,
+        size=size,
+        rmsd=fit.rmsd,
+        same=pair.may_match and fit.same,
+        mismatch=fit.mismatch,
+        first_positions=first_positions,
+        second_positions=second_positions,
+        numbers=(pair.second if worst.from_second else pair.first).numbers[cluster.atoms],
+        molecules=np.repeat(np.arange(size), np.diff(cluster.starts)),
+    )
+
+
+def rmsd_if_same(first: Prepared, second: Prepared, tolerance: Tolerance) -> float | None:
+    """The rmsd of `compare_packings` for crystals of one packing. For others None, which is found much sooner."""
+    pair = _pair(first, second, tolerance)
+    if not pair.may_match:
+        return None
+    worst = worst_overlay(pair.first, pair.second, pair.depth, pair.tolerance, True)
+    return worst.fit.rmsd if worst.fit.same else None
+
+
+class _Pair(NamedTuple):
+    """What `worst_overlay` takes, and whether the compositions allow a match."""
+
+    first: Skeleton
+    second: Skeleton
+    depth: int
+    tolerance: Tolerance
+    may_match: bool
+
+
+def _pair(first: Prepared, second: Prepared, tolerance: Tolerance) -> _Pair:
+    """Settle whether hydrogens count, and how finely atoms can be told apart."""
+    first_hydrogens = first.crystal.composition.get(1, 0)
+    second_hydrogens = second.crystal.composition.get(1, 0)
+    same_formula = first.crystal.composition == second.crystal.composition
+    depth = shared_depth(first.skeleton, second.skeleton)
+    if same_formula and depth >= 0:
+        return _Pair(first.skeleton, second.skeleton, depth, tolerance, may_match=True)
+    first_skeleton = _heavy_skeleton(first)
+    second_skeleton = _heavy_skeleton(second)
+    depth = shared_depth(first_skeleton, second_skeleton)
+    # A measured structure may lack some of its hydrogens; a computed one has all or none.
+    lacks_hydrogens = not (first_hydrogens and second_hydrogens) or not (same_formula or tolerance.every_hydrogen)
+    heavy_alone = tolerance._replace(hydrogen=np.inf)
+    return _Pair(first_skeleton, second_skeleton, depth, heavy_alone, may_match=depth >= 0 and lacks_hydrogens)
+
+
+def _heavy_skeleton(prepared: Prepared) -> Skeleton:
+    if prepared.skeleton.numbers.min() > 1:
+        return prepared.skeleton
+    return prepare(prepared.crystal, loose_hydrogens=False).skeleton

@@ -1,17 +1,13 @@
-"""Compare packings: a distance fingerprint that ignores the choice of cell, and the duplicates that it shows."""
+"""A distance fingerprint that ignores the choice of cell."""
 
 import numpy as np
-import pandas as pd
 
 from mfnb.core.arrays import Floats
 from mfnb.core.neighbours import neighbour_list, padded_squares
-from mfnb.core.threads import each_in_blocks
 from mfnb.crystals.cells import volume
 from mfnb.crystals.crystal import Crystal
-from mfnb.crystals.landscape import Landscape
 
 NEIGHBOURS = 200
-DUPLICATE_TOLERANCE = 0.025  # Å
 _MOST_CLASSES = 6
 
 
@@ -38,26 +34,3 @@ def packing_fingerprint(crystal: Crystal, by_element: bool = False) -> Floats:
 def packing_distance(first: Floats, second: Floats) -> float:
     """The largest difference in Å between two fingerprints."""
     return float(np.abs(first - second).max()) if first.shape == second.shape else np.inf
-
-
-def find_duplicates(landscape: Landscape, tolerance: float = DUPLICATE_TOLERANCE) -> pd.DataFrame:
-    """Crystals that repeat an earlier one: id, same_as, and the largest difference in their distances (Å)."""
-    from scipy.spatial import KDTree
-
-    landscape.require_structures()
-    prints = each_in_blocks(
-        lambda c: packing_fingerprint(c).astype(np.float32), landscape.crystals, "Comparing packings"
-    )
-    # Means over stretches of a fingerprint differ by no more than it does, so the tree misses no pair.
-    coarse = np.array([own.reshape(len(own), 10, -1).sum(axis=(0, 2)) * (10 / own.size) for own in prints])
-    tree, is_repeat, found = KDTree(coarse), np.zeros(len(prints), bool), []
-    for row in np.flatnonzero(tree.query_ball_point(coarse, tolerance, p=np.inf, return_length=True) > 1):
-        for other in [] if is_repeat[row] else tree.query_ball_point(coarse[row], tolerance, p=np.inf):
-            if (
-                other > row
-                and not is_repeat[other]
-                and (gap := packing_distance(prints[row], prints[other])) <= tolerance
-            ):
-                is_repeat[other] = True
-                found.append((landscape.ids[other], landscape.ids[row], gap))
-    return pd.DataFrame(found, columns=["id", "same_as", "difference"])

@@ -1,64 +1,101 @@
 """A structure's symmetry operations and its space group."""
 
 from contextlib import suppress
-from itertools import combinations
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.graphs import first_copies
 from mfnb.core.neighbours import inverse, reduced_cell
-from mfnb.core.operations import NEARLY, find_operations
+from mfnb.core.operations import Operations, find_operations
 from mfnb.crystals.cells import volume
+from mfnb.errors import InputError
 
 TOLERANCE = 0.01  # Å; spglib's symprec
-_MOST_CENTRINGS = 4
+_SETTINGS = 530  # spglib numbers the settings of the 230 groups from 1 to this
 
 
-class Symmetry(NamedTuple):
-    """Operations in fractions of the reduced `basis`; see `find_operations`."""
+class SpaceGroup(NamedTuple):
+    """A group's number, and how many asymmetric units the crystal's own cell holds."""
 
-    basis: Floats
-    rotations: Floats
-    translations: Floats
-    equivalent: Ints
-    doubtful: bool
-
-    def centrings(self) -> Floats:
-        """(n, 3) the pure translations, zero included."""
-        return self.translations[np.einsum("nii->n", self.rotations) == 3]
+    number: int
+    order: int
 
 
-def find_symmetry(cell: Floats, positions: Floats, kinds: Ints) -> Symmetry:
-    """The operations that map atoms onto atoms of their kind."""
-    basis = reduced_cell(cell)
-    return Symmetry(basis, *find_operations(basis, positions, kinds.astype(np.int64, copy=False)))
+def find_symmetry(cell: Floats, positions: Floats, kinds: Ints) -> Operations:
+    """The operations that map atoms onto atoms of their kind, in fractions of the reduced cell."""
+    return find_operations(reduced_cell(cell), positions, kinds.astype(np.int64, copy=False))
 
 
-def space_group_number(symmetry: Symmetry, positions: Floats, numbers: Ints) -> int:
-    """spglib's number. Where the operations of a primitive cell are beyond doubt, it need only name them."""
+def find_space_group(operations: Operations, cell: Floats, positions: Floats, numbers: Ints) -> SpaceGroup:
+    """spglib's group, found in the primitive cell. Where the operations are beyond doubt, it need only name them."""
     import spglib
 
-    if not symmetry.doubtful and 1 < len(symmetry.centrings()) <= _MOST_CENTRINGS:
-        cell, atoms = _primitive_cell(symmetry), np.arange(len(numbers))
-        kept = first_copies(cell, positions, numbers, atoms, NEARLY) == atoms
-        positions, numbers = positions[kept], numbers[kept]
-        symmetry = find_symmetry(cell, positions, numbers)
-    basis, rotations, translations, _, doubtful = symmetry
-    found: Any = None
+    atoms = len(numbers)
+    basis = reduced_cell(cell)
+    if len(operations.centrings):
+        kept = operations.translated == np.arange(atoms)
+        primitive = _primitive_cell(operations.centrings, atoms // int(kept.sum()))
+        if abs(volume(primitive) * atoms - kept.sum()) < 1e-6:  # unless rounding has misled it
+            basis = reduced_cell(primitive @ basis)
+            positions = positions[kept]
+            numbers = numbers[kept]
+            operations = find_operations(basis, positions, numbers)
     with suppress(spglib.SpglibError):
-        if not doubtful and len(symmetry.centrings()) == 1:
-            found = spglib.get_spacegroup_type_from_symmetry(rotations, translations, basis, TOLERANCE)
+        if not operations.doubtful and not len(operations.centrings):
+            rotations = operations.rotations
+            if named := spglib.get_spacegroup_type_from_symmetry(rotations, operations.translations, basis, TOLERANCE):
+                return SpaceGroup(number=int(named.number), order=len(rotations) * atoms // len(numbers))
         structure: Any = (basis, positions @ inverse(basis), numbers)
-        found = found or spglib.get_symmetry_dataset(structure, TOLERANCE)
-    return int(found.number) if found else 1
+        if found := spglib.get_symmetry_dataset(structure, TOLERANCE):
+            cells = atoms // (int(found.mapping_to_primitive.max()) + 1)
+            return SpaceGroup(number=int(found.number), order=cells * _point_group_order(int(found.hall_number)))
+    return SpaceGroup(number=1, order=1)
 
 
-def _primitive_cell(symmetry: Symmetry) -> Floats:
-    """Three centrings or cell vectors that span the smallest cell, or the cell itself if no three do."""
-    count = len(centrings := symmetry.centrings())
-    steps = np.rint(count * (centrings - np.rint(centrings))) / count
-    triples = map(np.array, combinations([*steps[steps.any(axis=1)], *np.eye(3)], 3))
-    triple = next((triple for triple in triples if abs(count * volume(triple) - 1) < 1e-6), np.eye(3))
-    return np.asarray(np.sign(np.linalg.det(triple)) * triple @ symmetry.basis)  # the handedness stays
+def space_group_symbol(number: int) -> str:
+    """The short Hermann-Mauguin symbol of the standard setting, such as "P21/c" for `number` 14."""
+    if number not in _symbols():
+        raise InputError(f"There is no space group {number}. Give a number from 1 to 230.")
+    return _symbols()[number]
+
+
+@cache
+def _symbols() -> dict[int, str]:
+    import spglib
+
+    symbols: dict[int, str] = {}
+    for setting in range(1, _SETTINGS + 1):
+        group: Any = spglib.get_spacegroup_type(setting)
+        symbols.setdefault(group.number, group.international_short.replace("_", ""))
+    return symbols
+
+
+@cache
+def _point_group_order(setting: int) -> int:
+    import spglib
+
+    operations: Any = spglib.get_symmetry_from_database(setting)
+    return len(np.unique(operations["rotations"], axis=0))
+
+
+def _primitive_cell(centrings: Floats, count: int) -> Floats:
+    """(3, 3) a right-handed basis, in fractions of the cell, of the lattice with `count` points that `centrings` span.
+
+    In units of 1 / `count` all vectors are whole, so Euclid's algorithm clears one component after another.
+    """
+    vectors = np.vstack([np.rint(count * centrings).astype(np.int64) % count, count * np.eye(3, dtype=np.int64)])
+    basis = []
+    for axis in range(3):
+        pivot = np.zeros(3, np.int64)
+        cleared = []
+        for vector in vectors:
+            while vector[axis]:
+                remainder = pivot - pivot[axis] // vector[axis] * vector
+                pivot = vector
+                vector = remainder
+            cleared.append(vector)
+        basis.append(pivot * np.sign(pivot[axis]))
+        vectors = np.array(cleared)
+    return np.array(basis) / count

@@ -102,12 +102,13 @@ def read_batch(path: str | PathLike[str], landscape: Landscape) -> pd.DataFrame:
 def match_known_form(study: Ledger, path: str | PathLike[str], label: str | None = None) -> pd.DataFrame:
     """Compare an experimental structure with the landscape, and label the best match, if there is one, as known.
 
-    Returns the closest crystals, best first: molecules matched out of 15, their rmsd in Å, and whether they match.
+    Returns the closest crystals, best first: molecules matched, the cluster size, rmsd in Å, and whether they match.
     """
-    from mfnb.crystals.matching import match_structure
+    from mfnb.crystals.known_forms import match_structure
     from mfnb.formats.structures.collection import read_observed
 
-    closest = match_structure(study.landscape, read_observed(Path(path)))
+    study.landscape.require_structures()
+    closest = match_structure(study.landscape.crystals, study.landscape.ids, read_observed(Path(path)))
     if closest["match"].iloc[0]:
         study.mark_known(closest.index[0], label or Path(path).stem)
     return closest

@@ -4,7 +4,7 @@ from ase.build import molecule
 
 import mfnb
 from mfnb.crystals.crystal import Crystal
-from mfnb.crystals.matching import match_structure
+from mfnb.crystals.known_forms import match_structure
 from mfnb.formats.exports import cif_text
 from tests.samples import disguised, packed
 
@@ -46,4 +46,4 @@ def test_an_expanded_noisy_structure_without_hydrogens_is_matched_and_labelled(o
 
 def test_another_compound_is_refused(oxalic):
     with pytest.raises(mfnb.InputError, match="heavy atoms"):
-        match_structure(oxalic.select(oxalic.ids[:3]), Crystal.from_atoms(packed("NH3")))
+        match_structure(oxalic.crystals[:3], oxalic.ids[:3], Crystal.from_atoms(packed("NH3")))

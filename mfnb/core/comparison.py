@@ -1,0 +1,89 @@
+"""Compare two crystals by the worst overlay of any molecule's cluster, from either into the other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mfnb.core.clusters import Cluster, cluster_around
+from mfnb.core.jit import compiled
+from mfnb.core.overlays import Fit, Tolerance, first_guesses, grow, is_better, no_fit, rough_guesses
+from mfnb.core.partners import Directory, directory_of
+from mfnb.core.skeletons import Skeleton
+from mfnb.core.superposition import reverse
+
+CLUSTER_MOLECULES = 30  # 15 cannot tell the stacking of aspirin's form I from that of form II
+CLUSTER_ATOMS = 200  # in a framework
+_ROUNDING = 1e-4  # Å; no search is made for a gain in rmsd this small
+
+
+class Worst(NamedTuple):
+    """The cluster that fits worst, and its best fit."""
+
+    cluster: Cluster
+    fit: Fit
+    from_second: bool | np.bool_  # whether the cluster is cut from the second crystal
+
+
+@compiled
+def _best_fit(
+    cluster: Cluster,
+    source: Skeleton,
+    target: Skeleton,
+    directory: Directory,
+    tolerance: Tolerance,
+    best: Fit,
+    enough: Fit,
+    give_up: bool,
+) -> Fit:
+    """The best of `best` and the fits from every first guess, or the first that is better than `enough`."""
+    guesses = first_guesses(cluster, target, directory, 2 * tolerance.atom if give_up else np.inf)
+    for guess in guesses:
+        fit = grow(cluster, source, target, directory, guess, tolerance, np.bool_(True))
+        if fit.same and is_better(fit, best):
+            best = fit
+            if is_better(best, enough):
+                break
+    if best.same or give_up:
+        return best
+    for guess in guesses if len(guesses) else rough_guesses(cluster, target, directory):
+        fit = grow(cluster, source, target, directory, guess, tolerance, np.bool_(False))
+        if is_better(fit, best):
+            best = fit
+            if is_better(best, enough):
+                break
+    return best
+
+
+@compiled
+def worst_overlay(first: Skeleton, second: Skeleton, depth: int, tolerance: Tolerance, give_up: bool) -> Worst:
+    """Fit the cluster of each independent molecule of each crystal into the other, and keep the worst.
+
+    Atoms are paired within their colours at `depth`. With `give_up`, the search ends at the first cluster that is
+    beyond the tolerance, whose fit then means nothing more.
+    """
+    size = CLUSTER_ATOMS if first.is_framework or second.is_framework else CLUSTER_MOLECULES
+    nothing = no_fit()
+    perfect = Fit(True, -1.0, -1.0, 0, nothing.rigid, nothing.strained, nothing.partners, nothing.places)
+    worst = Worst(Cluster(nothing.places, nothing.partners, nothing.partners), perfect, np.bool_(False))
+    for from_second in (False, True):
+        source = second if from_second else first
+        target = first if from_second else second
+        directory = directory_of(source, target, depth)
+        for centre in range(len(source.starts) - 1):
+            if source.copies[source.starts[centre]] == 0:
+                continue
+            cluster = cluster_around(source, centre, size)
+            fit = nothing
+            if worst.fit.same and worst.fit.rmsd >= 0:
+                # A map that suits one cluster mostly suits the next, and shows at once that it is not the worst.
+                guess = worst.fit.strained if worst.from_second == from_second else reverse(worst.fit.strained)
+                tried = grow(cluster, source, target, directory, guess, tolerance, np.bool_(True))
+                if tried.same and tried.rmsd <= worst.fit.rmsd + _ROUNDING:
+                    continue
+                fit = tried if tried.same else nothing
+            fit = _best_fit(cluster, source, target, directory, tolerance, fit, worst.fit, give_up)
+            if is_better(worst.fit, fit):
+                worst = Worst(cluster, fit, from_second)
+            if give_up and not fit.same:
+                return worst
+    return worst
