@@ -143,6 +143,11 @@ class Posterior:
         """(n,) the training values in their own unit."""
         return self.centre + self.scale * self.training.values
 
+    @property
+    def error_variance(self) -> Floats:
+        """(n,) the variance that the fit gave each training value for its error bar."""
+        return self.unit_variance * np.maximum(self.noise - self.tuning.doubt / self.tuning.scales.variance, 0)
+
     @cached_property
     def _moments(self) -> Moments:
         if self.restored:
