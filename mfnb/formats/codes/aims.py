@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from ase import Atoms
 from ase.data import atomic_numbers, chemical_symbols
 
@@ -10,6 +11,7 @@ from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.draft import DEFAULT_SPACING, JobDraft, without_comments, without_lines
 from mfnb.formats.codes.excerpt import VECTOR, Excerpt, digest, number, read_text, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "control.in"
@@ -51,6 +53,8 @@ def read(out: Excerpt) -> Output:
         source=source,
         values={"energy": number(source)},
         terms={"dispersion": dispersion},
+        forces=_forces(header, step),
+        stress=_stress(control, step),
         numbers=numbers,
         initial_atoms=initial,
         atoms=_moved(out.from_last(r"(?:Final|Updated) atomic structure:"), numbers, initial),
@@ -65,6 +69,22 @@ def read(out: Excerpt) -> Output:
         | {f"basis {symbol}": basis for symbol, basis in species.values() if symbol in labels},
         cpu_seconds=number(step.last(r"\| Total time +: *\S+ s +(\S+) s")) * cores(header, r"Using +(\d+) parallel"),
     )
+
+
+def _forces(header: Excerpt, step: Excerpt) -> np.ndarray | None:
+    """None if a constraint has set some of them to zero."""
+    if header.has(r"Found relaxation constraint|^ *constrain_relaxation "):
+        return None
+    block = step.from_last(r"Total atomic forces \(.*\[eV/Ang\]").until(r"^ *$")
+    return vectors(block.table(rf"\| *\d+ +{VECTOR}"))
+
+
+def _stress(control: Excerpt, step: Excerpt) -> np.ndarray | None:
+    """Not the tensor "w/o vdW correction", nor one that may hold an external pressure."""
+    if control.has(r"^ *external_pressure "):
+        return None
+    block = step.from_last(r"Analytical stress tensor - Symmetrized").until(r"Pressure")
+    return vectors(block.table(rf"\| +[xyz] +{VECTOR}"))
 
 
 def _species(header: Excerpt) -> dict[str, tuple[str, str]]:
@@ -115,11 +135,23 @@ def complete(job: JobDraft) -> None:
     job.files |= {INPUT: control, "geometry.in": structure(job) + "\n"}
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    control = job.files[INPUT]
+    if re.search(r"^\s*(?:MD_run|use_pimd_wrapper)\s", control, re.M):
+        return None
+    return bool(re.search(r"^\s*relax_geometry\s+(?!none)\S", control, re.M))
+
+
 CODE = Code(
     name="aims",
     title="FHI-aims",
-    command='(grep -Eq "^\\s*species\\s" control.in || (sed "s|^|$AIMS_SPECIES_DIR/|" species.spec'
-    " | xargs cat control.in > control.part && mv control.part control.in)) && aims.x > aims.out 2>&1",
+    launch=Launch(
+        usual="$mpi aims.x",
+        log="aims.out",
+        program=r"aims(?:[\w.-]*\.x)?",
+        preparation='grep -Eq "^\\s*species\\s" control.in || (sed "s|^|$AIMS_SPECIES_DIR/|" species.spec'
+        " | tr '\\n' '\\0' | xargs -0 cat control.in > control.part && mv control.part control.in)",
+    ),
     read=read,
     outputs=("aims.out",),
     banner=r"Invoking FHI-aims",
@@ -128,6 +160,7 @@ CODE = Code(
     complete=complete,
     inputs={INPUT: ("control*.in",)},
     structure=structure,
+    relaxes=relaxes,
     leftovers=("geometry.in*", "hessian.aims", "*.csc", "restart*"),
     spin=r"^\s*spin\s+collinear",
 )

@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 from ase import Atoms, units
 
 from mfnb.formats.codes import output
@@ -10,12 +11,15 @@ from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, JobDraft, without_comments, without_lines
 from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude, cores
 
-CELL, PARAM = "job.cell", "job.param"
+CELL = "job.cell"
+PARAM = "job.param"
 UNITS = {"eV": 1.0, "meV": 1e-3, "Ha": units.Hartree, "Ry": units.Rydberg, "kJ/mol": units.kJ / units.mol,
          "kcal/mol": units.kcal / units.mol}  # fmt: skip
-LATTICE, SITES = r"Real Lattice\(A\)", r"Fractional coordinates of atoms"
+LATTICE = r"Real Lattice\(A\)"
+SITES = r"Fractional coordinates of atoms"
 SITE = rf"x +(\S+) +\d+ +{VECTOR}"
 
 
@@ -59,6 +63,8 @@ def read(out: Excerpt) -> Output:
         source=source,
         values={"energy": _electronvolts(source)},
         terms={"dispersion": _electronvolts(source) - _electronvolts(uncorrected)} if corrected else {},
+        forces=_forces(step),
+        stress=_stress(step),
         numbers=numbers,
         initial_atoms=_atoms(numbers, header.from_first(LATTICE), sites),
         atoms=_atoms(numbers, out.from_last(LATTICE), out.from_last(SITES)),
@@ -75,6 +81,28 @@ def read(out: Excerpt) -> Output:
         | {f"pseudopotential {element(label)}": name.rpartition("/")[2] for label, name in potentials},
         cpu_seconds=number(step.last(r"Total time += *(\S+) s")) * cores(header, r"parallelised over +(\d+)"),
     )
+
+
+def is_afterword(run: Excerpt) -> bool:
+    """A continuation that finds no ground state of its own, such as a band structure."""
+    kind = run.setting(r"type of calculation +:(.*)").lower()
+    is_analysis = re.match(r"band structure|magnetic resonance|.*spectroscopy|spectral", kind)
+    return bool(is_analysis) and not run.has(r"<-- SCF|Final energy[ ,]")
+
+
+def _forces(step: Excerpt) -> np.ndarray | None:
+    """None in other units than the usual ones. A constrained component is marked, and so breaks the table."""
+    block = step.from_last(r"\* (?:Symmetrised |Unconstrained )?Forces \*").until(r"^ *\*+ *$")
+    if not block.has(r"Cartesian components \(eV/A\)"):
+        return None
+    return vectors(block.table(rf"\* +\S+ +\d+ +{VECTOR} *\*"))
+
+
+def _stress(step: Excerpt) -> np.ndarray | None:
+    block = step.from_last(r"\* (?:Symmetrised )?Stress Tensor \*").until(r"^ *\*+ *$")
+    if not block.has(r"Cartesian components \(GPa\)"):
+        return None
+    return units.GPa * vectors(block.table(rf"\* +[xyz] +{VECTOR}"))
 
 
 def _electronvolts(found: re.Match[str] | None) -> float:
@@ -103,22 +131,39 @@ def complete(job: JobDraft) -> None:
     if mesh := re.search(r"^\s*(?:kpoints?_mp_grid(.*)|%block\s+kpoints?_list)", cell, FLAGS):
         job.require_own_mesh(CELL, mesh[1] or "", "kpoints_mp_grid {{ kmesh(0.05) }}")
     if job.gas_phase:
+        job.files[PARAM] = without_lines(job.files[PARAM], "calculate_stress")
         cell = without_lines(cell, r"kpoints?_mp_\w+|fix_all_cell|fix_vol") + "fix_all_cell true\n"
     if not re.search(r"^\s*kpoints?_mp_(?:grid|spacing)", cell, FLAGS):
         cell += f"kpoints_mp_grid {job.kmesh(DEFAULT_SPACING)}\n"
     job.files[CELL] = f"{structure(job)}\n{cell}"
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    found = re.search(r"^\s*task[\s:=]+(\w+)", without_comments(job.files[PARAM], "#!"), FLAGS)
+    task = found[1].lower() if found else "singlepoint"
+    if task.startswith("geom"):
+        return True
+    return False if task in ("singlepoint", "energy", "bandstructure", "spectral", "magres") else None
+
+
 CODE = Code(
     name="castep",
     title="CASTEP",
-    command="castep.mpi job",
+    launch=Launch(
+        usual="$mpi castep.mpi job",
+        log="castep.log",
+        program=r"castep(?:\.mpi|\.serial)?",
+        input="job",
+        arguments="job",
+    ),
     read=read,
     outputs=("job.castep",),
     banner=r"CCC   AA    SSS  TTTTT  EEEEE  PPPP",
     complete=complete,
     inputs={PARAM: ("*.param",), CELL: ("*.cell",)},
     structure=structure,
+    relaxes=relaxes,
+    is_afterword=is_afterword,
     leftovers=("*.check*", "*.castep_bin", "*.cst_esp", "*.bands", "*.geom", "*.err", "*.bib", "*-out.cell"),
     spin=r"^\s*spin_(polari[sz]ed\W+t|treatment\W+(scalar|vector))",
 )

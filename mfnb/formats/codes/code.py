@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mfnb.formats.codes.draft import JobDraft
 from mfnb.formats.codes.excerpt import Excerpt
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -15,7 +16,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 class Code:
     name: str
     title: str
-    command: str  # the shell line that runs a job inside its folder
+    launch: Launch
 
     read: Callable[[Excerpt], Output]  # reads one run
     outputs: tuple[str, ...]  # globs for what `command` leaves, the most telling first
@@ -24,13 +25,20 @@ class Code:
     complete: Callable[[JobDraft], None]  # puts the structure into the rendered template, and checks the rest
     inputs: Mapping[str, tuple[str, ...]]  # each input's name in a job: globs for its name in a template
     structure: Callable[[JobDraft], str]  # the structure in the code's own syntax
+    relaxes: Callable[[JobDraft], bool | None]  # whether the completed job moves the atoms; None if not known
     leftovers: tuple[str, ...] = ()  # globs for the remains of an earlier run, which no job may inherit
 
     signature: str = ""  # pattern that identifies an output without the banner
     error: str = ""  # pattern whose group is the code's fatal message
+    is_afterword: Callable[[Excerpt], bool] | None = None  # whether a run only analyses the one before it
     spin: str = ""  # pattern for an input that allows unpaired electrons
     prepare: Callable[[JobDraft], None] | None = None  # adapts the job before the template is rendered
     computes: str = "energy"  # or "loading", which has no gas-phase job
+
+    @property
+    def command(self) -> str:
+        """The shell text that runs a job inside its folder, with MPI if SLURM gave it several tasks."""
+        return self.launch.script()
 
     @property
     def starters(self) -> tuple[str, ...]:

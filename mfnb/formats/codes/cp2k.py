@@ -4,16 +4,25 @@ import re
 
 import numpy as np
 from ase import Atoms, units
+from ase.geometry import cellpar_to_cell
 
 from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.derivatives import HARTREE_PER_BOHR
 from mfnb.formats.codes.draft import FLAGS, JobDraft, without_comments, without_lines
 from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "cp2k.inp"
 SCF = r"SCF WAVEFUNCTION OPTIMIZATION"
+ENERGY = r"ENERGY\| Total FORCE_EVAL \( QS \) energy +[(\[](?:a\.u\.|hartree)[)\]]:? +(\S+) *$"
+FORCES = r"ATOMIC FORCES in \[a\.u\.\]|FORCES\| Atomic forces \[hartree/bohr\]"  # the second from version 2025
+STRESS = r"(?:STRESS\| Analytical stress tensor|STRESS TENSOR) \[(\w+)\]"
+PRESSURE_UNITS = {"GPa": units.GPa, "bar": units.bar}
+SAME_ENERGY = 1e-5  # hartree; two evaluations of one geometry differ by less
+CELL_ROUNDING = 2e-3  # Å; the cell's vectors are printed to three decimals
 TASKS = dict.fromkeys(("ENERGY", "ENERGY_FORCE", "WFN_OPT", "WAVEFUNCTION_OPTIMIZATION"), output.SINGLE_POINT) | (
     dict.fromkeys(("GEO_OPT", "GEOMETRY_OPTIMIZATION", "CELL_OPT"), output.RELAXATION)
 )
@@ -23,7 +32,7 @@ def read(out: Excerpt) -> Output:
     header, step = out.until(SCF), out.from_last(SCF)
     task = TASKS.get(header.setting(r"GLOBAL\| Run type +(\S+)"), output.OTHER_TASK)
     gave_up = step.has(r"SCF run NOT converged|outer SCF loop FAILED")
-    source = step.last(r"ENERGY\| Total FORCE_EVAL \( QS \) energy +[(\[](?:a\.u\.|hartree)[)\]]:? +(\S+) *$")
+    source = step.last(ENERGY)
     entropy = step.last(r"Electronic entropic energy: +(\S+) *$")
     smearing = number(entropy) / 2 if entropy or header.has(r"Smear method:") else 0.0
 
@@ -32,6 +41,7 @@ def read(out: Excerpt) -> Output:
     isolated = header.has(r"POISSON\| Periodicity +NONE")
     initial = build(numbers, vectors(rows), None if isolated else _cell(header))
     final_cell = None if isolated else _cell(out)
+    evaluation = _last_gradient(out, number(source)) if task == output.RELAXATION else step
     terms = {"dispersion": r"Dispersion energy: +(\S+)", "counterpoise": r"gCP energy: +(\S+)"}
     return conclude(
         out,
@@ -44,6 +54,8 @@ def read(out: Excerpt) -> Output:
         source=source,
         values={"energy": (number(source) - smearing) * units.Hartree},
         terms={name: number(step.last(pattern)) * units.Hartree for name, pattern in terms.items()},
+        forces=_forces(evaluation),
+        stress=_stress(evaluation),
         numbers=numbers,
         initial_atoms=initial,
         atoms=initial if task == output.SINGLE_POINT else _last_frame(header, numbers, final_cell),
@@ -53,8 +65,39 @@ def read(out: Excerpt) -> Output:
     )
 
 
+def _last_gradient(out: Excerpt, final_energy: float) -> Excerpt:
+    """A relaxation's last step with forces, if it is at the final geometry. The closing evaluation has none."""
+    forces = out.from_last(FORCES)
+    step = out.span(out.start, forces.start).from_last(ENERGY)
+    if not abs(number(step.first(ENERGY)) - final_energy) < SAME_ENERGY:
+        return out.span(out.end, out.end)
+    return out.span(step.start, out.end).until(SCF)
+
+
+def _forces(evaluation: Excerpt) -> np.ndarray:
+    block = evaluation.from_last(FORCES).until(r"SUM OF ATOMIC FORCES|FORCES\| Sum")
+    return HARTREE_PER_BOHR * vectors(block.table(rf"(?:\d+ +\d+ +[A-Za-z]+|FORCES\| +\d+) +{VECTOR}"))
+
+
+def _stress(evaluation: Excerpt) -> np.ndarray:
+    """CP2K's is positive under compression."""
+    block = evaluation.from_last(STRESS).until(r"1/3 Trace")
+    unit = PRESSURE_UNITS.get(block.setting(STRESS), np.nan)
+    return -unit * vectors(block.table(rf"(?:STRESS\| +)?[xyzXYZ] +{VECTOR}"))
+
+
 def _cell(text: Excerpt) -> np.ndarray:
-    return vectors(text.from_last(r" CELL\| Volume").table(rf"CELL\| Vector . \[angstrom\]: *{VECTOR}"))
+    """The last cell. Its lengths and angles have more digits than its vectors, so they are used where they fit."""
+    block = text.from_last(r" CELL\| Volume")
+    rough = vectors(block.table(rf"CELL\| Vector . \[angstrom\]: *{VECTOR}"))
+    lengths = [number(row[0]) for row in block.table(r"CELL\| Vector .*\| = *(\S+)")]
+    angles = [number(row[0]) for row in block.table(r"CELL\| Angle .*\]: *(\S+)")]
+    try:
+        exact = cellpar_to_cell(lengths + angles) if len(lengths) == len(angles) == 3 else None
+    except (AssertionError, ZeroDivisionError):  # no cell has these angles
+        return rough
+    fits = exact is not None and rough.shape == (3, 3) and np.allclose(exact, rough, atol=CELL_ROUNDING)
+    return np.asarray(exact if fits else rough)
 
 
 def _last_frame(header: Excerpt, numbers: tuple[int, ...], cell: np.ndarray | None) -> Atoms | None:
@@ -142,10 +185,26 @@ def _insert(job: JobDraft, text: str, section: str, lines: str) -> str:
     return f"{text[: openings[0].end()]}{lines}\n{text[openings[0].end() :]}"
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    text = job.files[INPUT]
+    found = re.search(r"^\s*RUN_TYPE\s+(\S+)", text, FLAGS)
+    if not found:  # the default is a single point, but an included file may say otherwise
+        return None if re.search(r"^\s*@INCLUDE", text, FLAGS) else False
+    task = TASKS.get(found[1].upper())
+    return None if task is None else task == output.RELAXATION
+
+
 CODE = Code(
     name="cp2k",
     title="CP2K",
-    command=f"$(command -v cp2k.psmp || command -v cp2k.ssmp || echo cp2k) -i {INPUT} > cp2k.out 2>&1",
+    launch=Launch(
+        usual=f'$mpi "$(command -v cp2k.psmp || command -v cp2k.popt || command -v cp2k.ssmp || echo cp2k)" -i {INPUT}',
+        log="cp2k.out",
+        has_mpi="{ command -v cp2k.psmp || command -v cp2k.popt; } > /dev/null",
+        program=r"cp2k(?:\.[ps](?:smp|opt))?",
+        input=INPUT,
+        arguments=f"-i {INPUT}",
+    ),
     read=read,
     outputs=("cp2k.out",),
     banner=r"PROGRAM STARTED AT",
@@ -153,6 +212,7 @@ CODE = Code(
     complete=complete,
     inputs={INPUT: ("*.inp", "*.in")},
     structure=structure,
+    relaxes=relaxes,
     leftovers=("*.restart*", "*.wfn*", "*.kp", "*.kp.bak*", "*.Hessian", "*-pos-1.*", "*-1.cell"),
     spin=r"^\s*(UKS|LSD|ROKS|SPIN_POLARIZED|UNRESTRICTED_KOHN_SHAM)\b(?![ \t]+\.?F)",
 )

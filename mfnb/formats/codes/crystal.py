@@ -5,15 +5,17 @@ from collections import Counter
 
 import numpy as np
 from ase import Atoms, units
-from ase.geometry import cellpar_to_cell
+from ase.geometry import cell_to_cellpar, cellpar_to_cell
 
 from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.crystal_basis import basis_set
 from mfnb.formats.codes.crystal_symmetry import asymmetric_unit
+from mfnb.formats.codes.derivatives import HARTREE_PER_BOHR, HARTREE_PER_CUBIC_BOHR
 from mfnb.formats.codes.draft import FLAGS, JobDraft, without_lines
 from mfnb.formats.codes.excerpt import VECTOR, Excerpt, digest, number
 from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude
 
 INPUT = "crystal.d12"
@@ -23,6 +25,9 @@ ONE_STRUCTURE = (
     r"ATOM(?:DISP|INSE|REMO|ROT|SUBS|SPIN)|SUPERC(?:ELL?|ON)|MOLECULE|FRAGMENT|GHOSTS|GUESS[PF]|RESTART|SLABCUT"
 )
 TIGHT_INTEGRALS = (12, 12, 12, 12, 24)
+LATTICE_VECTORS = r"DIRECT LATTICE VECTORS CARTESIAN COMPONENTS"
+ANALYSES = r"BAND STRUCTURE|DENSITY OF STATES|CRYSTAL - PROPERTIES|FROM A PREVIOUS SCF"
+SAME_CELL = 1e-4  # Å and degrees
 
 
 def read(out: Excerpt) -> Output:
@@ -49,6 +54,10 @@ def read(out: Excerpt) -> Output:
         settled = ending.has(r"SCF ENDED - CONVERGENCE ON")
 
     numbers, initial = _geometry(setup)
+    # Forces are in CRYSTAL's own frame. A relaxation sends those of its later points to another file.
+    framed = _in_own_frame(initial, header)
+    gradient = ending if framed is not None and not relaxation else out.span(out.end, out.end)
+    initial = initial if framed is None else framed
     last_table = out.from_first(r"FINAL OPTIMIZED GEOMETRY") or out.from_last(r"OPTIMIZATION - POINT")
     tolerances = [number(header.first(rf"\(T{i}\) 10\*\* *-(\d+)")) for i in range(1, 6)]
     tight = all(np.greater_equal(tolerances, TIGHT_INTEGRALS))
@@ -64,6 +73,8 @@ def read(out: Excerpt) -> Output:
         source=source,
         values={"energy": number(source) * units.Hartree},
         terms=terms,
+        forces=_forces(gradient),
+        stress=_stress(gradient),
         numbers=numbers,
         initial_atoms=initial,
         atoms=_geometry(last_table)[1] if relaxation else initial,
@@ -79,6 +90,35 @@ def read(out: Excerpt) -> Output:
         | _bases(header),
         cpu_seconds=number(out.last(r"TOTAL CPU TIME = *(\S+)") or out.last(r" END +TELAPSE +\S+ TCPU +(\S+)")),
     )
+
+
+def is_afterword(run: Excerpt) -> bool:
+    """A run of `properties`, which has the same banner but no self-consistent field."""
+    if run.has(r"MAX NUMBER OF SCF CYCLES|CYC +\d+ ETOT|== SCF ENDED"):
+        return False
+    return run.has(ANALYSES) or (run.has(r"EEEEEEEEEE TERMINATION") and not run.has(r"ERROR \*\*\*\*"))
+
+
+def _in_own_frame(atoms: Atoms | None, header: Excerpt) -> Atoms | None:
+    """The atoms along the Cartesian axes that CRYSTAL uses; None if the output does not give those."""
+    if atoms is None or not atoms.pbc.any():
+        return atoms
+    cell = vectors(header.from_first(LATTICE_VECTORS).table(VECTOR))
+    if cell.shape != (3, 3) or not np.allclose(cell_to_cellpar(cell), atoms.cell.cellpar(), atol=SAME_CELL):
+        return None
+    turned = atoms.copy()
+    turned.set_cell(cell, scale_atoms=True)
+    return turned
+
+
+def _forces(gradient: Excerpt) -> np.ndarray:
+    block = gradient.from_first(r"CARTESIAN FORCES IN HARTREE/BOHR").until(r"RESULTANT FORCE")
+    return HARTREE_PER_BOHR * vectors(block.table(rf"\d+ +\d+ +{VECTOR}"))
+
+
+def _stress(gradient: Excerpt) -> np.ndarray:
+    block = gradient.from_first(r"STRESS TENSOR, IN HARTREE/BOHR\^3").until(r"PRESSURE")
+    return HARTREE_PER_CUBIC_BOHR * vectors(block.table(VECTOR))
 
 
 def _geometry(text: Excerpt) -> tuple[tuple[int, ...], Atoms | None]:
@@ -162,10 +202,25 @@ def _geometry_length(job: JobDraft, lines: list[str]) -> int:
         job.refuse(INPUT, "line 2 must be {{ structure }}, or begin a CRYSTAL, MOLECULE or EXTERNAL geometry")
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    _, _, text = job.files[INPUT].partition("\n")  # the title is free text
+    if re.search(r"^ *(?:EOS|ELASTCON|QHA|SCANATOM) *$", text, FLAGS):
+        return None
+    return bool(re.search(r"^ *(?:PRE)?OPTGEOM *$", text, FLAGS))
+
+
 CODE = Code(
     name="crystal",
     title="CRYSTAL",
-    command=f"crystal < {INPUT} > crystal.out 2>&1",
+    launch=Launch(
+        usual=f'if [ -n "$mpi" ]; then $mpi Pcrystal; else crystal < {INPUT}; fi',
+        log="crystal.out",
+        preparation=f"cp {INPUT} INPUT",  # the parallel programs read a file of this name
+        has_mpi="command -v Pcrystal > /dev/null",
+        program=r"(?:P|MPP)?crystal(?:OMP)?",
+        input=INPUT,
+        arguments=f"< {INPUT}",
+    ),
     read=read,
     outputs=("crystal.out",),
     banner=r"EEEEEEEEEE STARTING",
@@ -174,6 +229,8 @@ CODE = Code(
     complete=complete,
     inputs={INPUT: ("*.d12", "INPUT")},
     structure=structure,
+    relaxes=relaxes,
+    is_afterword=is_afterword,
     leftovers=("fort.*", "*.f9", "*.f98", "*.gui", "OPTINFO.DAT", "FREQINFO.DAT", "SCFOUT.LOG", "opt[ac][0-9]*"),
     spin=r"^ *(SPIN|UHF) *$",
 )

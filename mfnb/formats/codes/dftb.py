@@ -6,13 +6,17 @@ from ase import Atoms, units
 
 from mfnb.formats.codes import output
 from mfnb.formats.codes.code import Code
+from mfnb.formats.codes.derivatives import HARTREE_PER_BOHR, HARTREE_PER_CUBIC_BOHR
 from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, JobDraft, without_comments
-from mfnb.formats.codes.excerpt import Excerpt, number, tidy
+from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "dftb_in.hsd"
 BANNER = r"  DFTB\+ +(?:\(?[Rr]elease|development|\(Unofficial)"
+OPTIMISERS = r"GeometryOptimi[sz]ation|SteepestDescent|ConjugateGradient|gDIIS|LBFGS|FIRE"
+SAME_ENERGY = 1e-9  # hartree; detailed.out repeats the printed energy to ten decimals
 
 
 def read(out: Excerpt) -> Output:
@@ -47,6 +51,11 @@ def read(out: Excerpt) -> Output:
     settings = {name: _words(_value(hamiltonian, key)) for name, key in options.items()}
     parameters = _value(hamiltonian, "Method") or _value(hamiltonian, "Prefix") or _value(hamiltonian, "ParameterFile")
     details = out if detailed else out.beside("detailed.out")
+    details_energy = number(details.last(rf"{label}: +(\S+) H\b"))
+    if not abs(details_energy - number(source)) < SAME_ENERGY:  # left by another run
+        details = details.span(0, 0)
+    forces = details.from_last(r"^ *Total Forces").until(r"^ *$").table(rf"(?:\d+ +)?{VECTOR}")
+    stress = details.from_last(r"^ *Total stress tensor").until(r"^ *$").table(VECTOR)
     return conclude(
         out,
         finished=finished or (gave_up and (detailed or step.has(r"ERROR"))),
@@ -58,6 +67,8 @@ def read(out: Excerpt) -> Output:
         source=source,
         values={"energy": number(source) * units.Hartree},
         terms={"dispersion": number(details.last(r"Dispersion energy: +(\S+) H")) * units.Hartree},
+        forces=HARTREE_PER_BOHR * vectors(forces),
+        stress=-HARTREE_PER_CUBIC_BOHR * vectors(stress),  # printed as positive under compression
         numbers=tuple(initial.numbers.tolist()) if initial else (),
         initial_atoms=initial,
         atoms=_read_gen(str(out.beside(f"{prefix}.gen"))) if relaxation else initial,
@@ -156,10 +167,22 @@ def prepare(job: JobDraft) -> None:
     job.variables["folding"] = lambda spacing: _folding(job, spacing)
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    text = job.files[INPUT]
+    driver = _value(text, "Driver")
+    if _words(driver) == "none":
+        return None if re.search(r"<<[+!]", text) else False  # an included file may hold the driver
+    if not re.match(rf"\{{?\s*(?:{OPTIMISERS})\b", driver, re.I):
+        return None
+    return _value(driver, "MaxSteps") != "0"
+
+
 CODE = Code(
     name="dftb",
     title="DFTB+",
-    command="dftb+ > dftb.out 2>&1",
+    launch=Launch(
+        usual="$mpi dftb+", log="dftb.out", program=r"dftb\+", has_mpi='ldd "$(command -v dftb+)" 2>&1 | grep -q libmpi'
+    ),
     read=read,
     outputs=("dftb.out",),
     banner=BANNER,
@@ -169,6 +192,7 @@ CODE = Code(
     complete=complete,
     inputs={INPUT: ("*.hsd",)},
     structure=structure,
+    relaxes=relaxes,
     leftovers=("dftb_pin.hsd", "*.gen", "geo_end.*", "charges.*", "band.out", "detailed.*", "results.tag"),
     spin=r"SpinPolari[sz]ation\s*=\s*(Non)?Colinear",
 )

@@ -72,7 +72,7 @@ class JobDraft:
 
     def refuse_fixed(self, name: str, keywords: str, comment: str = "#!") -> None:
         """Stop at a keyword that describes one particular structure, unless a placeholder fills it in."""
-        for line in without_comments(self.sources.get(name, ""), comment).splitlines():
+        for line in re.split(r"[\n;]", without_comments(self.sources.get(name, ""), comment)):
             if "{{" not in line and (found := re.search(rf"(?<!\w)(?:{keywords})(?!\w)", line, re.I)):
                 self.refuse(name, f"{found[0]} belongs to one structure. Remove it, or fill it with a placeholder")
 

@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from ase import Atoms
 
+from mfnb.formats.codes.derivatives import voigt_stress, whole_forces
 from mfnb.formats.codes.excerpt import Excerpt, Match, number
 
 Status = Literal["converged", "unconverged", "cut off", "missing"]
 
-SINGLE_POINT, RELAXATION, OTHER_TASK = "single point", "relaxation", "other"
+SINGLE_POINT = "single point"
+RELAXATION = "relaxation"
+OTHER_TASK = "other"
 SCF_FAILED = "The last self-consistent field cycle did not converge."
 RELAXATION_FAILED = "The relaxation stopped before the geometry converged."
 WRONG_TASK = "The run is neither a single point nor a relaxation, so it has no one energy."
@@ -21,7 +25,7 @@ NO_CORRECTION = "A dispersion or counterpoise correction was asked for, but the 
 
 @dataclass(frozen=True)
 class Output:
-    """The reading of one output. Only a converged run carries an energy or a loading."""
+    """The reading of one output. Only a converged run carries an energy, forces, stress or a loading."""
 
     code: str
     path: Path
@@ -41,6 +45,8 @@ class Output:
     loading_error: float | None = None  # standard error
     excess_loading: float | None = None
     pressure: float | None = None  # bar
+    forces: np.ndarray | None = field(default=None, compare=False)  # (atoms, 3) eV/Å, on `atoms` and in their frame
+    stress: np.ndarray | None = field(default=None, compare=False)  # (6,) eV/Å³, in ASE's sign and Voigt order
 
 
 def conclude(
@@ -51,12 +57,15 @@ def conclude(
     source: Match | None,
     values: Mapping[str, float],
     terms: Mapping[str, float] | None = None,
+    forces: np.ndarray | None = None,
+    stress: np.ndarray | None = None,
     cpu_seconds: float = math.nan,
     **facts: Any,
 ) -> Output:
     """A run is converged if it finished, has none of `problems`, and all its `values` were read.
 
     `values` are the fields of the Output that only a converged run may have, and `source` is where they stand.
+    `forces` (atoms, 3) in eV/Å and `stress` (3, 3) in eV/Å³, positive under tension, are dropped unless whole.
     """
     facts |= {"code": "", "path": out.path, "cpu_hours": cpu_seconds / 3600 if math.isfinite(cpu_seconds) else None}
     if not finished:
@@ -69,6 +78,8 @@ def conclude(
     return Output(
         status="converged",
         terms={name: float(value) for name, value in (terms or {}).items() if math.isfinite(value)},
+        forces=whole_forces(forces, facts.get("atoms")),
+        stress=voigt_stress(stress, facts.get("atoms")),
         line_number=out.whole.count("\n", 0, begin) + 1,
         line=out.whole[begin : source.end(1) + 200].partition("\n")[0].strip(),
         **facts,

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 from ase import Atoms, units
 from ase.data import atomic_masses, atomic_numbers
 
@@ -13,6 +14,7 @@ from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, VACUUM, JobDraft, boxed, diameter, without_comments
 from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, tidy
 from mfnb.formats.codes.geometry import build, element, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude, cores
 
 INPUT = "pw.in"
@@ -65,6 +67,9 @@ def read(out: Excerpt) -> Output:
         source=source,
         values={"energy": (number(source) - correction) * units.Rydberg},
         terms={"dispersion": number(dispersion) * units.Rydberg},
+        forces=_forces(step),
+        # With exact exchange the printed stress is not the energy's slope: in version 7.5 it was half of it.
+        stress=_stress(step) if exact_exchange == "0" else None,
         numbers=numbers,
         initial_atoms=initial,
         atoms=initial if task == output.SINGLE_POINT else _moved(out, numbers, initial, alat),
@@ -83,6 +88,23 @@ def read(out: Excerpt) -> Output:
         cpu_seconds=_seconds(step.setting(r"PWSCF +:.*CPU(.*)WALL", "nan s"))
         * cores(header, r"running on +(\d+) processor"),
     )
+
+
+def is_afterword(run: Excerpt) -> bool:
+    """A run at a frozen density: `nscf` or `bands`."""
+    return run.has(r"Band Structure Calculation") and not run.has(r"Self-consistent Calculation")
+
+
+def _forces(step: Excerpt) -> np.ndarray:
+    """The totals, which come before any list of their parts."""
+    block = step.from_last(r"Forces acting on atoms").until(r"(?i)contrib|Total force")
+    return units.Rydberg / units.Bohr * vectors(block.table(rf"atom +\d+ type +\d+ +force = *{VECTOR}"))
+
+
+def _stress(step: Excerpt) -> np.ndarray:
+    """pw.x prints Ry/bohr³ and then kbar, positive under compression."""
+    block = step.from_last(r"total +stress +\(Ry/bohr\*\*3\)").until(r"^ *$")
+    return -units.Rydberg / units.Bohr**3 * vectors(block.table(VECTOR))
 
 
 def _moved(out: Excerpt, numbers: tuple[int, ...], initial: Atoms | None, alat: float) -> Atoms | None:
@@ -176,6 +198,8 @@ def complete(job: JobDraft) -> None:
         namelists = f"{before}{opening}{lines}\n{after}"
     if job.gas_phase:
         namelists = re.sub(r"vc-relax", "relax", namelists, flags=FLAGS)
+        namelists = re.sub(rf"(?<!\w)tstress{VALUE}[ \t]*,?", "", namelists, flags=FLAGS)
+        namelists = re.sub(r"&cell\b[^/]*/", "", namelists, flags=FLAGS)
     kept = (name + body for name, body in cards.items() if not re.match(r"CELL_|ATOMIC_(POS|VEL)", name))
     job.files[INPUT] = re.sub(r"\n\s*\n", "\n", "\n".join([namelists, *kept, structure(job), ""]))
 
@@ -210,10 +234,18 @@ def _species(job: JobDraft, card: str, library: str, namelists: str) -> list[str
     return list(lines.values())
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    found = re.search(rf"(?<!\w)calculation{VALUE}", job.files[INPUT], re.I)
+    task = found[1].strip("'\" ").lower() if found else "scf"
+    return {"scf": False, "relax": True, "vc-relax": True}.get(task)
+
+
 CODE = Code(
     name="qe",
     title="Quantum ESPRESSO",
-    command=f"pw.x -in {INPUT} > pw.out 2>&1",
+    launch=Launch(
+        usual=f"$mpi pw.x -in {INPUT}", log="pw.out", program=r"pw\.x", input=INPUT, arguments=f"-in {INPUT}"
+    ),
     read=read,
     outputs=("pw.out",),
     banner=r"Program PWSCF",
@@ -222,6 +254,8 @@ CODE = Code(
     complete=complete,
     inputs={INPUT: ("*.in", "*.pwi", "*.inp")},
     structure=structure,
+    relaxes=relaxes,
+    is_afterword=is_afterword,
     leftovers=("*.save", "*.xml", "*.wfc*", "*.mix*", "*.bfgs", "*.EXIT", "CRASH", "scratch"),
     spin=r"nspin\s*=\s*2|noncolin\s*=\s*\.?t",
 )

@@ -14,6 +14,7 @@ from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.draft import FLAGS, JobDraft, without_comments, without_lines
 from mfnb.formats.codes.excerpt import VECTOR, Excerpt, number, read_text, tidy
 from mfnb.formats.codes.geometry import build, format_rows, numbers_of, vectors
+from mfnb.formats.codes.launch import Launch
 from mfnb.formats.codes.output import Output, conclude
 
 INPUT_2, INPUT_3 = "simulation.input", "simulation.json"
@@ -240,14 +241,18 @@ def _complete_3(job: JobDraft) -> str:
 CODE = Code(
     name="raspa",
     title="RASPA",
-    command=f"if test -f {INPUT_3}; then raspa3; else simulate {INPUT_2}; fi > raspa.log 2>&1",
+    launch=Launch(
+        usual=f"if test -f {INPUT_3}; then raspa3; else simulate {INPUT_2}; fi",
+        log="raspa.log",
+        program="simulate|raspa3",
+    ),
     read=read,
     outputs=("Output/System_*/output_*.data", "output/output_*.txt"),
     banner=r"Compiler and run-time data",
     complete=complete,
     inputs={INPUT_2: ("*.input",), INPUT_3: ("simulation*.json",)},
     structure=structure,
-    leftovers=("[Oo]utput", "Restart*", "CrashRestart", "Movies", "VTK", "bias_factors", "restart_data.bin", "*.cif",
-               "raspa.log"),
+    relaxes=lambda job: False,
+    leftovers=("[Oo]utput", "Restart*", "CrashRestart", "Movies", "VTK", "bias_factors", "restart_data.bin", "*.cif"),
     computes="loading",
 )  # fmt: skip

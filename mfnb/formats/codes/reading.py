@@ -49,6 +49,8 @@ def read_results(path: str | os.PathLike[str]) -> list[Output]:
         return [Output("", path, "missing", f"{path} holds no output.")]
     if all(code.computes == "loading" for code in outputs.values()):
         return raspa.whole_isotherm([_read_file(code, file) for file, code in outputs.items()])
+    if len(outputs) > 1:
+        outputs = {file: code for file, code in outputs.items() if not _only_analyses(code, file)} or outputs
     newest = max(outputs, key=lambda file: (file.stat().st_mtime, file.name))
     result = _read_file(outputs[newest], newest)
     if len(outputs) > 1:
@@ -81,14 +83,24 @@ def find_outputs(folder: Path) -> dict[Path, Code]:
     return outputs
 
 
+def _only_analyses(code: Code, path: Path) -> bool:
+    """Whether the file holds nothing but analyses of an earlier run, such as a band structure."""
+    if code.is_afterword is None:
+        return False
+    runs = Excerpt.load(path).sections(code.banner)
+    return bool(runs) and all(map(code.is_afterword, runs))
+
+
 def _read_file(code: Code, path: Path) -> Output:
-    """Read the last run in the file, and credit it with the earlier runs that it continues."""
+    """Read the last run that is no mere analysis, and credit it with the earlier runs that it continues."""
     text = Excerpt.load(path)
     runs = text.sections(code.banner) or ([text] if code.signature and text.first(code.signature) else [])
     if not runs:
         said = text.whole.strip().rpartition("\n")[2][:200]
         reason = f"{code.title} did not start: {path.name} " + (f"ends with {said!r}." if said else "is empty.")
         return Output(code.name, path, "cut off", reason)
+    while len(runs) > 1 and code.is_afterword and code.is_afterword(runs[-1]):
+        runs.pop()
     result = replace(code.read(runs[-1]), code=code.name)
     if result.status == "cut off" and code.error and (message := runs[-1].setting(code.error, "")):
         result = replace(result, reason=f"{code.title} stopped with an error: {message.rstrip('.')}.")

@@ -6,7 +6,14 @@ from mfnb.formats.codes.code import Code
 from mfnb.formats.codes.draft import DEFAULT_SPACING, FLAGS, JobDraft, without_comments, without_lines
 from mfnb.formats.codes.excerpt import number, read_text
 from mfnb.formats.codes.geometry import format_rows
-from mfnb.formats.codes.vasp_outputs import read
+from mfnb.formats.codes.launch import Launch
+from mfnb.formats.codes.vasp_outputs import is_afterword, read
+
+# Tags that count the bands, electrons, atoms, species or grid points of one particular cell.
+ONE_STRUCTURE = (
+    r"NBANDS\w*|NELECT|FERWE|FERDO|IBAND|KPUSE|MAGMOM|M_CONSTR|LDAU[LUJ]|POMASS|ZVAL|ROPT|NG[XYZ]F?"
+    r"|VDW_(?:C6|R0|ALPHA)(?:AU)?"
+)
 
 
 def structure(job: JobDraft) -> str:
@@ -18,7 +25,7 @@ def structure(job: JobDraft) -> str:
 
 
 def complete(job: JobDraft) -> None:
-    job.refuse_fixed("INCAR", r"MAGMOM|LDAU[LUJ]|NELECT|NG[XYZ]F?|POMASS|VDW_(?:C6|R0|ALPHA)(?:AU)?")
+    job.refuse_fixed("INCAR", rf"(?:{ONE_STRUCTURE})(?=\s*=)")
     incar = re.sub(r"[ \t]*;[ \t]*", "\n", without_comments(job.files["INCAR"], "#!"))
     job.files["POSCAR"] = structure(job) + "\n"
     valences = _write_potcar(job)
@@ -60,11 +67,28 @@ def _write_potcar(job: JobDraft) -> dict[str, float]:
     return {symbol: number(re.search(r"ZVAL *= *([\d.]+)", dataset)) for symbol, dataset in chosen.items()}
 
 
+def relaxes(job: JobDraft) -> bool | None:
+    def tag(name: str, default: str) -> float:
+        found = re.search(rf"^\s*{name}\s*=\s*(\S+)", job.files["INCAR"], FLAGS)
+        return number(found or default)
+
+    steps = tag("NSW", "0")
+    method = tag("IBRION", "0")
+    if steps <= 1 or method == -1:
+        return False
+    return True if steps > 1 and method in (1, 2, 3) else None
+
+
 CODE = Code(
     name="vasp",
     title="VASP",
-    command='(test -s POTCAR || (sed "s|.*|$VASP_PP_PATH/potpaw_PBE/&/POTCAR|" POTCAR.spec | xargs cat > POTCAR.part'
-    " && mv POTCAR.part POTCAR)) && vasp_std > vasp.log 2>&1",
+    launch=Launch(
+        usual="$mpi vasp_std",
+        log="vasp.log",
+        program=r"vasp\w*",
+        preparation='test -s POTCAR || (sed "s|.*|$VASP_PP_PATH/potpaw_PBE/&/POTCAR|" POTCAR.spec'
+        " | tr '\\n' '\\0' | xargs -0 cat > POTCAR.part && mv POTCAR.part POTCAR)",
+    ),
     read=read,
     outputs=("OUTCAR", "vasprun.xml"),
     banner=r" vasp\.\d.*\s+executed on|<modeling>(?=\s*<generator>)",
@@ -72,6 +96,8 @@ CODE = Code(
     complete=complete,
     inputs={"INCAR": ("INCAR*", "*.incar"), "KPOINTS": ("KPOINTS",)},
     structure=structure,
+    relaxes=relaxes,
+    is_afterword=is_afterword,
     leftovers=("CHG*", "CONTCAR*", "DOSCAR", "EIGENVAL", "IBZKPT", "OSZICAR", "PCDAT", "PROCAR", "REPORT", "STOPCAR",
                "WAVECAR*", "XDATCAR", "vasp.log", "vasp*.h5"),
     spin=r"^\s*ISPIN *= *2",

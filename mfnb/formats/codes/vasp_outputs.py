@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from ase import Atoms, units
+from ase import Atoms
 
 from mfnb.formats.codes import output
+from mfnb.formats.codes.derivatives import KILOBAR
 from mfnb.formats.codes.excerpt import DECIMAL, VECTOR, Excerpt, number
 from mfnb.formats.codes.geometry import build, element, numbers_of, vectors
 from mfnb.formats.codes.output import Output, conclude, cores
@@ -27,6 +28,11 @@ SCHEMES = {
 
 def read(out: Excerpt) -> Output:
     return _read_xml(out) if out.whole.startswith("<modeling", out.start) else _read_outcar(out)
+
+
+def is_afterword(run: Excerpt) -> bool:
+    """A run at a frozen density, as for a band structure."""
+    return run.until(r"- Iteration ").has(r"ICHARG = +1\d ")
 
 
 def _read_outcar(out: Excerpt) -> Output:
@@ -70,6 +76,8 @@ def _read_outcar(out: Excerpt) -> Output:
         },
         source=source,
         values={"energy": number(source)},
+        forces=vectors(final.table(rf"{VECTOR} *{VECTOR}")),
+        stress=None if _is_under_pressure(tag) else _outcar_stress(step),
         terms={"dispersion": number(step.last(r"Edisp \(eV\):? *(\S+)"))},
         numbers=numbers,
         initial_atoms=initial,
@@ -80,6 +88,20 @@ def _read_outcar(out: Excerpt) -> Output:
         cpu_seconds=number(step.last(r"Elapsed time \(sec\): *(\S+)"))
         * cores(header, r"running (?:on)? *(\d+) (?:total cores|nodes|mpi-ranks)", r"with +(\d+) threads/rank"),
     )
+
+
+def _outcar_stress(step: Excerpt) -> np.ndarray | None:
+    """VASP prints kbar, positive under compression, in the order xx, yy, zz, xy, yz, zx."""
+    found = step.last(rf"^ +in kB *{VECTOR} *{VECTOR} *$")
+    if found is None:
+        return None
+    xx, yy, zz, xy, yz, zx = map(number, found.groups())
+    return -KILOBAR * np.array([[xx, xy, zx], [xy, yy, yz], [zx, yz, zz]])
+
+
+def _is_under_pressure(tag: Tag) -> bool:
+    """The output does not say whether PSTRESS is in the stress that it prints."""
+    return number(tag("PSTRESS") or "0") != 0
 
 
 def _cell(before: Excerpt) -> np.ndarray:
@@ -108,7 +130,7 @@ def _read_xml(out: Excerpt) -> Output:
     free = [_energy(iteration.until(r"</scstep>"), "e_fr") for iteration in iterations[-2:]] or [math.nan]
     smearing = _energy(step.from_last(r"<scstep>").until(r"</scstep>"), "e_0") - free[-1]
     source = step.from_last(r"<structure>").first(r'name="e_fr_energy">([^<]*)<')
-    pressure = number(tag("PSTRESS")) * units.GPa / 10
+    pressure = number(tag("PSTRESS")) * KILOBAR
     total = number(source) - (pressure and pressure * (atoms.get_volume() if atoms else math.nan))
 
     settled = len(free) == 2 and abs(free[1] - free[0]) < number(tag("EDIFF")) + 2e-8
@@ -123,6 +145,8 @@ def _read_xml(out: Excerpt) -> Output:
         },
         source=source,
         values={"energy": total + smearing},
+        forces=_array(step, "forces"),
+        stress=None if _is_under_pressure(tag) else -KILOBAR * _array(step, "stress"),
         terms={"dispersion": total - free[-1]} if tag("IVDW") not in ("", "0") else {},
         numbers=numbers,
         initial_atoms=_xml_atoms(header.from_first(r'name="initialpos"'), numbers),

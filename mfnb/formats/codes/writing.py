@@ -16,6 +16,7 @@ from mfnb.errors import InputError
 from mfnb.formats.codes.code import TEMPLATES, Code
 from mfnb.formats.codes.draft import FLAGS, JobDraft, boxed, tidy_crystal
 from mfnb.formats.codes.excerpt import OPENERS, read_text
+from mfnb.formats.codes.launch import OTHER_LOG
 from mfnb.formats.codes.reading import find_outputs, identify
 from mfnb.formats.codes.registry import find_code
 
@@ -26,7 +27,13 @@ PathLike = str | os.PathLike[str]
 
 
 def copy_starter(code: str, starter: str, folder: PathLike) -> Path:
-    """Copy a bundled template into `folder`, to be edited. Nothing is overwritten."""
+    """Copy a bundled template into `folder`, to be edited. Nothing is overwritten.
+
+    Args:
+        code: The code's name, such as "vasp".
+        starter: The template's name, such as "pbe-d3" or "pbe-d3-relax".
+        folder: Where its files go.
+    """
     program, folder = find_code(code), Path(folder)
     if starter not in program.starters:
         raise InputError(f"{program.title} has no starter {starter!r}. Choose one of: {', '.join(program.starters)}.")
@@ -44,8 +51,13 @@ def write_job(
 ) -> Path:
     """Write the inputs that compute `atoms` into `folder`. Nothing is written if the template is refused.
 
-    `template` is a starter's name, a file or a folder. With `gas_phase`, `atoms` is one molecule without a cell,
-    and its net charge is `atoms.info["charge"]`.
+    Args:
+        code: The code's name, a key of `CODES`.
+        template: A starter's name, a file or a folder.
+        atoms: The crystal or, with `gas_phase`, one molecule without a cell and with `atoms.info["charge"]`.
+        folder: The job's folder, which holds no output yet.
+        name: What the inputs call the job.
+        gas_phase: Whether to compute a lone molecule. Its box is never relaxed.
     """
     program, folder = find_code(code), Path(folder)
     job = _new_job(program, _find_template(program, template), atoms, name, gas_phase)
@@ -53,18 +65,38 @@ def write_job(
         raise InputError(f"The job folder {folder} would overlap its template {job.template}. Keep them apart.")
     if folder.is_dir() and (outputs := find_outputs(folder)):
         raise InputError(f"{min(outputs)} would be taken for the new job's result. Move it, or choose another folder.")
+    _fill(program, job, name)
+    for stale in (folder / name for name in program.inputs if name not in job.files and (folder / name).exists()):
+        raise InputError(f"{stale} is left from another job, and would be used. Move it, or choose another folder.")
+    _save(job, folder)
+    return folder
+
+
+def template_relaxes(code: str, template: PathLike, atoms: Atoms) -> bool | None:
+    """Whether a template relaxes a crystal: True, False, or None if its input does not tell. Nothing is written.
+
+    Args:
+        code: The code's name.
+        template: A starter's name, a file or a folder.
+        atoms: A crystal to fill the template with.
+    """
+    program = find_code(code)
+    job = _new_job(program, _find_template(program, template), atoms, name="crystal", gas_phase=False)
+    _fill(program, job, name="crystal")
+    return program.relaxes(job)
+
+
+def _fill(program: Code, job: JobDraft, name: str) -> None:
+    """Turn the template into the job's files, in memory."""
     _load_template(program, job)
     if program.prepare:
         program.prepare(job)
     variables = _variables(program, job, name)
     job.files = {file: _render(job, file, variables) for file in job.sources}
     program.complete(job)
-    if gas_phase and variables["unpaired"] and not re.search(program.spin, "\n".join(job.files.values()), FLAGS):
+    has_spin = re.search(program.spin, "\n".join(job.files.values()), FLAGS)
+    if job.gas_phase and variables["unpaired"] and not has_spin:
         job.refuse(next(iter(program.inputs)), f"{name} has an odd number of electrons. Switch spin polarisation on")
-    for stale in (folder / name for name in program.inputs if name not in job.files and (folder / name).exists()):
-        raise InputError(f"{stale} is left from another job, and would be used. Move it, or choose another folder.")
-    _save(job, folder)
-    return folder
 
 
 def _find_template(program: Code, template: PathLike) -> Path:
@@ -123,7 +155,7 @@ def _load_template(program: Code, job: JobDraft) -> None:
 
 def _template_files(program: Code, folder: Path) -> dict[str, Path]:
     """A folder's files, without hidden ones and without what an earlier run left there."""
-    unwanted = (".*", "slurm-*", *program.outputs, *program.leftovers)
+    unwanted = (".*", "slurm-*", program.launch.log, OTHER_LOG, *program.outputs, *program.leftovers)
     return {
         _job_name(path.relative_to(folder).as_posix()): path
         for path in sorted(folder.rglob("*"))

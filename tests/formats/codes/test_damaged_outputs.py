@@ -46,6 +46,9 @@ def check(path, text, intact):
         assert intact.status == "converged"
         assert value_of(result) == pytest.approx(value_of(intact), rel=1e-8)
         assert result.numbers in (intact.numbers, ())
+        for name in ("forces", "stress"):
+            found = getattr(result, name)
+            assert found is None or found == pytest.approx(getattr(intact, name))
 
 
 @pytest.mark.parametrize("name", [*CONVERGED, *UNCONVERGED])

@@ -188,6 +188,28 @@ def test_a_restart_keeps_the_first_geometry_but_another_structure_does_not(tmp_p
     assert (result.initial_atoms.get_volume(), result.cpu_hours) == pytest.approx((volume, hours))
 
 
+PROPERTIES = " EEEEEEEEEE STARTING  DATE\n BAND STRUCTURE\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "analysis"),
+    [
+        ("crystal/single_point.out", PROPERTIES + " EEEEEEEEEE TERMINATION\n"),
+        ("crystal/relaxed.out", PROPERTIES),  # killed
+        ("crystal/single_point.out", " EEEEEEEEEE STARTING\n MULLIKEN\n EEEEEEEEEE TERMINATION\n" * 2),
+        ("qe/relaxed.out", "Program PWSCF\nBand Structure Calculation\nJOB DONE\n"),
+        ("castep/job.castep", "CCC   AA    SSS  TTTTT  EEEEE  PPPP\ntype of calculation : band structure\n"),
+        ("vasp/OUTCAR", " vasp.6.4.2\n executed on\n ICHARG =     11    charge\n"),
+    ],
+)
+def test_an_analysis_after_a_run_does_not_hide_it(tmp_path, name, analysis):
+    (tmp_path / "first.txt").write_text(text_of(name) + analysis)
+    assert read_result(tmp_path / "first.txt").energy == pytest.approx(CONVERGED[name][0])
+    (tmp_path / "second.txt").write_text(analysis)
+    assert read_result(tmp_path / "second.txt").status != "converged"
+    assert read_result(tmp_path).energy == pytest.approx(CONVERGED[name][0])
+
+
 def test_a_fatal_message_becomes_the_reason():
     result = read_result(SAMPLES / "qe/no_potential.out")
     assert result.status == "cut off"

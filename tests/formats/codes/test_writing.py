@@ -195,6 +195,10 @@ def test_an_ordinary_input_loses_its_old_structure(write, code, template, expect
         ("vasp", {"INCAR": "", "KPOINTS": "old\n0\nGamma\n4 4 4"}, "fixed k-point mesh"),
         ("vasp", {"INCAR": "", "KPOINTS": "old\n1\nReciprocal\n0 0 0 1"}, "fixed k-point mesh"),
         ("vasp", {"INCAR": "ISPIN = 2; MAGMOM = 2*1"}, "MAGMOM belongs to one structure"),
+        ("vasp", {"INCAR": "KSPACING = 0.3\nNBANDS = 48"}, "NBANDS belongs to one structure"),
+        ("vasp", {"INCAR": "SYSTEM = {{ name }}; nbands=48"}, "nbands belongs to one structure"),
+        ("vasp", {"INCAR": "FERWE = 8*1 4*0"}, "FERWE belongs to one structure"),
+        ("vasp", {"INCAR": "ROPT = 2e-4 2e-4"}, "ROPT belongs to one structure"),
         ("vasp", {"KPOINTS": ""}, "needs a file INCAR"),
         ("qe", {"pw.in": PW + "K_POINTS automatic\n4 4 4 1 1 1"}, "fixed k-point mesh"),
         ("qe", {"pw.in": PW + "K_POINTS gamma"}, "fixed k-point mesh"),
@@ -222,6 +226,10 @@ def test_refused_templates_leave_nothing(write, tmp_path, code, template, messag
     with pytest.raises(InputError, match=message):
         write(code, template)
     assert not (tmp_path / "job").exists()
+
+
+def test_a_count_may_come_from_a_placeholder(write):
+    assert "NBANDS = 12" in write("vasp", {"INCAR": "SYSTEM = more NBANDS\nNBANDS = {{ 4 * n_atoms }}"})["INCAR"]
 
 
 def test_a_spacing_in_the_input_is_kept(write):

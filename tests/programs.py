@@ -1,0 +1,13 @@
+"""Marks for tests that need a program which pip does not install."""
+
+import os
+import shutil
+
+import pytest
+
+
+def needs(*programs):
+    """Skip the test unless all `programs` are on the PATH. With $MFNB_REQUIRE_PROGRAMS, as in CI, it fails instead."""
+    absent = [program for program in programs if not shutil.which(program)]
+    is_skipped = bool(absent) and "MFNB_REQUIRE_PROGRAMS" not in os.environ
+    return pytest.mark.skipif(is_skipped, reason=f"needs {' and '.join(absent)} on PATH")
