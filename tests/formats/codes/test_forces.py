@@ -57,7 +57,7 @@ def test_they_agree_with_ase(path, kind, quantities):
 
 def test_vasprun_gives_stress_only_without_pressure(tmp_path):
     assert read_result(SAMPLES / "vasp/vasprun.xml").stress is None
-    result = read_result(edited("vasp/vasprun.xml", tmp_path, '"PSTRESS"', '"OTHER"'))
+    result = read_result(edited("vasp/vasprun.xml", tmp_path, '"PSTRESS"> 1.00000000 ', '"PSTRESS"> 0'))
     assert result.forces[0] == pytest.approx([0.001, 0, 0])
     assert result.stress == pytest.approx(np.array([-1, -2, -3, -0.5, -0.6, -0.4]) * GPa)
 
