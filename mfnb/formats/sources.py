@@ -27,6 +27,7 @@ class Source:
     name: PurePosixPath
     fetch: Callable[[], bytes]
     path: Path | None = None
+    beside: Callable[[PurePosixPath], "Source | None"] = lambda name: None  # finds a file by its path from this one
 
     @cached_property
     def suffix(self) -> str:
@@ -45,6 +46,12 @@ class Source:
         from bs4 import UnicodeDammit
 
         return UnicodeDammit(self.content(), user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+
+    def text_beside(self, name: str) -> str | None:
+        """The text of another file in this one's folder or below it, if it is there."""
+        relative = PurePosixPath(name.replace("\\", "/"))
+        source = None if relative.is_absolute() or ".." in relative.parts else self.beside(relative)
+        return source.text() if source else None
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -71,9 +78,14 @@ def file_source(path: Path) -> Source:
 
 
 def _disk_source(path: Path, name: str) -> Source:
+    beside = partial(_file_in, path.parent)
     if name.lower().endswith(".gz"):
-        return Source(str(path), PurePosixPath(name[:-3]), partial(_gunzip, path))
-    return Source(str(path), PurePosixPath(name), partial(_read, path), path)
+        return Source(str(path), PurePosixPath(name[:-3]), partial(_gunzip, path), beside=beside)
+    return Source(str(path), PurePosixPath(name), partial(_read, path), path, beside)
+
+
+def _file_in(folder: Path, name: PurePosixPath) -> Source | None:
+    return file_source(folder / name) if os.path.isfile(folder / name) else None  # noqa: PTH113 (any name is safe)
 
 
 def find_sources(path: Path, prefix: str = "") -> Iterator[Source]:
@@ -115,10 +127,18 @@ def _members(path: Path) -> Iterator[Source]:
         with archive.open(member) as stream:
             return stream.read(member.file_size)
 
+    sources: dict[PurePosixPath, Source] = {}
+
+    def member_in(folder: PurePosixPath, name: PurePosixPath) -> Source | None:
+        return sources.get(folder / name)
+
     for member in sorted(archive.infolist(), key=lambda member: member.filename):
         name = PurePosixPath(member.filename.replace("\\", "/"))
         if not member.is_dir() and not _hidden(name.parts):
-            yield Source(f"{path}/{name}", name, partial(fetch, member))
+            sources[name] = Source(
+                f"{path}/{name}", name, partial(fetch, member), beside=partial(member_in, name.parent)
+            )
+            yield sources[name]
 
 
 def _read(path: Path) -> bytes:

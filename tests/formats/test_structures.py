@@ -129,7 +129,7 @@ def test_one_bad_block_leaves_the_others(here):
     )
     assert list(landscape) == ["sample", "last"]
     assert landscape.table["relative_lattice_energy"].iloc[0] == 1.5
-    assert landscape.origins["relative_lattice_energy"].unit == ""
+    assert landscape.origins["relative_lattice_energy"].unit == "kJ/mol"
     assert "block 2 broken" in next(iter(landscape.rejected))
     landscape = read(
         here, "a.res", RES + RES.replace("sample", "b").replace("O1 2", "O1 9") + RES.replace("sample", "c")

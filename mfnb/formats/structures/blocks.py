@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-import gemmi
 import numpy as np
 
 from mfnb import limits
@@ -15,13 +13,20 @@ from mfnb.crystals import elements
 from mfnb.crystals.crystal import checked_arrays
 from mfnb.crystals.landscape import Origin
 from mfnb.errors import InputError
+from mfnb.formats.structures.operators import MOST_STRAIN, require_group, strain
 
 SAME_SITE = 0.2  # Å; symmetry images closer than this are one atom on a special position
+FULL = 0.99  # the least occupancy of a site that is always filled
+_MAJOR_SHARE = 0.51  # just over half, so that the major component counts where one must be chosen
 
 
 @dataclass
 class Structure:
-    """A full cell as read, not yet checked, with the values that the file gives for it."""
+    """A full cell as read, not yet checked, with the values that the file gives for it.
+
+    `results` are the energy, forces and stress as ASE names them. `mismatch` is the error to raise, unless a part of
+    the structure will do, if the cell is not what the file's formula says.
+    """
 
     cell: Floats
     positions: Floats
@@ -30,6 +35,8 @@ class Structure:
     occupancies: Floats | None = None
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
+    results: dict[str, Any] = field(default_factory=dict)
+    mismatch: InputError | None = None
 
     def note(self, column: str, value: object, source: str, unit: str = "") -> None:
         """Keep a value for the landscape's table. Give a unit only if the file or its format states one."""
@@ -44,51 +51,66 @@ class Block(NamedTuple):
     named_by_file: bool = True  # alone in its file, the block takes the file's name
 
 
-@lru_cache(maxsize=1024)
-def parse_operators(triplets: tuple[str, ...]) -> Floats:
-    """Operators such as "-x, y+1/2, -z" as distinct (n, 3, 4) matrices [R | t]."""
-    matrices = {}
-    for triplet in triplets:
-        try:
-            operator = gemmi.Op(triplet.replace(" ", "").lower())
-        except (RuntimeError, ValueError) as error:
-            raise InputError(f"'{triplet}' is not a symmetry operator ({error}). Correct it.") from None
-        if abs(operator.det_rot()) != operator.DEN**3:
-            raise InputError(f"'{triplet}' is not a symmetry operator. Correct it.")
-        matrices[operator.wrap().triplet()] = operator.float_seitz()[:3]
-    return np.array(list(matrices.values()))
+class Sites(NamedTuple):
+    """An asymmetric unit: `fractions` (sites, 3) of the cell, element `symbols`, and `occupancies` (sites,)."""
+
+    fractions: Floats
+    symbols: Sequence[str]
+    occupancies: Floats
 
 
-def expand(
-    cell: Floats,
-    fractions: Floats,
-    symbols: Sequence[str],
-    operators: Floats,
-    occupancies: Floats | None = None,
-    shared: bool = False,
-) -> Structure:
-    """Apply `operators` (n, 3, 4) to the sites at `fractions` (sites, 3), and merge images that coincide.
+def disordered(occupancies: Floats, groups: Sequence[str], assemblies: Sequence[str]) -> Floats:
+    """The occupancies, lowered for sites that the file calls alternatives of each other and yet leaves full.
+
+    The `groups` of one assembly are alternatives, and the first is the major one. A negative group is an alternative
+    of its own symmetry images. Sites of group "" or "0" are ordered.
+    """
+    if set(groups) <= {"", "0"}:
+        return occupancies
+    alternatives: dict[str, list[str]] = {}
+    for assembly, group in dict.fromkeys(zip(assemblies, groups, strict=True)):
+        if group not in ("", "0"):
+            alternatives.setdefault(assembly, []).append(group)
+    shares = np.ones(len(occupancies))
+    for site, (assembly, group) in enumerate(zip(assemblies, groups, strict=True)):
+        rivals = alternatives.get(assembly, [])
+        if group in rivals and len(rivals) > 1:
+            shares[site] = _MAJOR_SHARE if group == rivals[0] else (1 - _MAJOR_SHARE) / (len(rivals) - 1)
+        elif group.startswith("-"):
+            shares[site] = 0.5
+    return np.where(occupancies >= FULL, shares, occupancies)
+
+
+def expand(cell: Floats, sites: Sites, operators: Floats, shared: bool = False) -> Structure:
+    """Apply `operators` (n, 3, 4) to the sites, and merge images that coincide.
 
     With `shared`, a site's occupancy is split between its coinciding images, as in SHELX.
     """
-    copies, sites = len(operators), len(symbols)
-    limits.refuse_above(8 * limits.ATOMS_PER_CELL, copies * sites, "symmetry images", "Use the primitive cell.")
-    lookup = {symbol: elements.atomic_number(symbol) for symbol in set(symbols)}
-    site_numbers = np.array([lookup[symbol] for symbol in symbols], np.int64)
-    moved = fractions.reshape(-1, 3) @ operators[:, :, :3].transpose(0, 2, 1) + operators[:, None, :, 3]
+    copies = len(operators)
+    count = len(sites.symbols)
+    limits.refuse_above(8 * limits.ATOMS_PER_CELL, copies * count, "symmetry images", "Use the primitive cell.")
+    require_group(operators)
+    lookup = {symbol: elements.atomic_number(symbol) for symbol in set(sites.symbols)}
+    site_numbers = np.array([lookup[symbol] for symbol in sites.symbols], np.int64)
+    moved = sites.fractions.reshape(-1, 3) @ operators[:, :, :3].transpose(0, 2, 1) + operators[:, None, :, 3]
     positions = moved.reshape(-1, 3) @ cell
-    copy, site = np.divmod(np.arange(copies * sites), max(sites, 1))
+    copy, site = np.divmod(np.arange(copies * count), max(count, 1))
+    occupancies = sites.occupancies
     if copies > 1:
-        cell, _, _ = checked_arrays(cell, positions[:sites], site_numbers)
+        cell, _, _ = checked_arrays(cell, positions[:count], site_numbers)
+        if strain(operators, cell) > MOST_STRAIN:
+            raise InputError(
+                "The symmetry does not fit the cell's lengths and angles, so it would deform the molecules. "
+                "Check the setting of the space group, such as its unique axis."
+            )
         first = first_copies(cell, positions, site_numbers[site], copy, SAME_SITE)
         kept = first == np.arange(len(first))
-        if shared and occupancies is not None:
-            occupancies = occupancies * np.bincount(first)[first[:sites]]
-        positions, site = positions[kept], site[kept]
-    structure = Structure(cell, positions, site_numbers[site])
-    if occupancies is not None:
-        structure.occupancies = occupancies[site]
+        if shared:
+            occupancies = occupancies * np.bincount(first)[first[:count]]
+        positions = positions[kept]
+        site = site[kept]
+    structure = Structure(cell, positions, site_numbers[site], occupancies=occupancies[site])
     if "D" in lookup or "d" in lookup:
-        is_heavy = np.array([symbol.upper() == "D" for symbol in symbols])
+        is_heavy = np.array([symbol.upper() == "D" for symbol in sites.symbols])
         structure.masses = np.where(is_heavy, elements.DEUTERIUM_MASS, elements.MASSES[site_numbers])[site]
     return structure

@@ -1,118 +1,166 @@
 """CIF files with any number of blocks, read through gemmi."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from itertools import compress
 
 import gemmi
 import numpy as np
 
 from mfnb.core.arrays import Floats
 from mfnb.core.neighbours import inverse
-from mfnb.crystals import elements
 from mfnb.crystals.cells import cell_from_parameters
+from mfnb.crystals.crystal import Crystal
 from mfnb.errors import InputError
-from mfnb.formats.structures.blocks import Block, Structure, expand, parse_operators
+from mfnb.formats.structures.blocks import Block, Sites, Structure, disordered, expand
+from mfnb.formats.structures.cif_symmetry import REMEDY, listed_operators, named_group
+from mfnb.formats.structures.cif_tags import Tags
+from mfnb.formats.structures.contents import Formula, parse_formula
+from mfnb.formats.structures.labels import element_of
+from mfnb.formats.structures.operators import operator_set, parse_operators
+from mfnb.units import stated_unit
 
+CELL_TAGS = ("length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma")
+ID_TAG = "_mfnb_id_json"  # holds an id that cannot be a block's name
+DICTIONARY_PREFIX = "_theoretical_structure"
+# The units that the structure-prediction dictionary defines: github.com/COMCIFS/Structure_Prediction_Dictionary.
+_DICTIONARY_UNITS = {
+    "total_energy": "kJ/mol",
+    "absolute_lattice_energy": "kJ/mol",
+    "absolute_free_energy": "kJ/mol",
+    "free_energy_correction": "kJ/mol",
+    "relative_lattice_energy": "kJ/mol",
+    "relative_free_energy": "kJ/mol",
+    "energy_uncertainty": "kJ/mol",
+    "temperature": "K",
+    "pressure": "Pa",
+    "rank": "",
+}
 _BLOCK_OR_TEXT = re.compile(r"\n(?:;|[ \t]*data_([^\n]*))", re.IGNORECASE)
-_CIF2_VALUE = re.compile(r"""(?<=\s)(?:\[[^\[\]]*\]|\{[^{}]*\}|'{3}.*?'{3}|"{3}.*?"{3})(?=[\s\]}]|$)""", re.DOTALL)
-_DOTTED_TAG = re.compile(r"^([ \t]*_\w+)\.", re.MULTILINE)
-_KEPT_TAG = re.compile(r"energy|enthalpy|theoretical_structure.(rank|temperature|pressure)$", re.IGNORECASE)
-_CELL_TAGS = ("length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma")
+_OWN_ID = re.compile(rf"^{ID_TAG} '(\".*\")'\s*$", re.MULTILINE)
+_KEPT_TAG = re.compile(r"energy|enthalpy|^_mfnb_", re.IGNORECASE)
 
 
 def read_blocks(text: str) -> Iterator[Block]:
     """Split the file first, so that one broken block leaves the others readable."""
-    text, heads, in_text = "\n" + text, [], False
+    text = "\n" + text
+    heads = []
+    in_text_field = False
     for match in _BLOCK_OR_TEXT.finditer(text):
         if match[1] is None:
-            in_text = not in_text
-        elif not in_text:
+            in_text_field = not in_text_field
+        elif not in_text_field:
             heads.append(match)
-    bodies, line = [], text.count("\n", 0, heads[0].end()) if heads else 0
-    for head, end in zip(heads, [*(head.start() for head in heads[1:]), len(text)], strict=False):
+    line = text.count("\n", 0, heads[0].end()) if heads else 0
+    ends = [*(head.start() for head in heads[1:]), len(text)]
+    for head, end in zip(heads, ends, strict=False):
         body = text[head.end() : end]
-        bodies.append((head[1].split(), body, line))
-        line += body.count("\n") + 1
-    for words, body, line in bodies:
         if re.search("_cell[._]length|_atom_site[._]", body, re.IGNORECASE):  # others hold only publication details
-            yield Block(words[0] if words else "", partial(_parse, body, line))
+            yield Block(_name(head[1], body), partial(_parse, body, line))
+        line += body.count("\n") + 1
+
+
+def _name(heading: str, body: str) -> str:
+    if ID_TAG in body and (own := _OWN_ID.search(body)):
+        with suppress(ValueError):
+            return str(json.loads(own[1]))
+    return next(iter(heading.split()), "")
 
 
 def _parse(body: str, first_line: int) -> Structure:
-    if "_cell_length_a" not in body:
-        body = _DOTTED_TAG.sub(r"\1_", body)
-    if "[" in body or "{" in body or "'''" in body or '"""' in body:
-        for _ in range(3):  # gemmi reads CIF 1; CIF 2's lists and tables, which may nest, hold nothing needed here
-            body = _CIF2_VALUE.sub(lambda match: "?" + "\n" * match[0].count("\n"), body)
-    try:
-        block = gemmi.cif.read_string("data_crystal" + body)[0]
-    except (ValueError, RuntimeError) as error:
-        located = re.sub(r"^\w+:(\d+)\S*", lambda match: f"line {int(match[1]) + first_line - 1}:", str(error))
-        raise InputError(f"The CIF syntax is broken ({located}). Correct it.") from None
-
-    parameters = [gemmi.cif.as_number(block.find_value("_cell_" + tag) or "?") for tag in _CELL_TAGS]
-    cell = cell_from_parameters(*parameters)
-    fractional = bool(block.find_values("_atom_site_fract_x"))
-    axes = [_numbers(block, f"_atom_site_{'fract' if fractional else 'Cartn'}_{axis}") for axis in "xyz"]
-    symbols = _symbols(block)
-    occupancies = np.nan_to_num(_numbers(block, "_atom_site_occupancy"), nan=1.0)
-    if not symbols or any(len(axis) != len(symbols) for axis in axes):
-        raise InputError("The _atom_site loop lacks labels or coordinates. Export the structure with its atoms.")
-    fractions = np.column_stack(axes) if fractional else np.column_stack(axes) @ inverse(cell)
-    given = occupancies if len(occupancies) == len(symbols) else None
-    structure = expand(cell, fractions, symbols, _operators(block, parameters), given)
-    pairs: list[Any] = [item.pair for item in block]
-    for tag, text in filter(None, pairs):
-        if _KEPT_TAG.search(tag) and np.isfinite(value := gemmi.cif.as_number(text)):
-            structure.note(re.sub(r"^_(theoretical_structure[._])?", "", tag), value, f"CIF tag {tag}")
+    tags = Tags(body, first_line)
+    cell = cell_from_parameters(*(tags.number(f"_cell_{tag}") for tag in CELL_TAGS))
+    formulas = _formulas(tags)
+    sites = _sites(tags, cell, stated={number for formula in formulas for number in formula.counts})
+    structure, is_symmetry_stated = _full_cell(tags, cell, sites, formulas)
+    fits = [
+        formula.fits(structure.numbers) or (is_symmetry_stated and formula.is_whole_cell(structure.numbers))
+        for formula in formulas
+    ]
+    if formulas and not any(fits):
+        structure.mismatch = formulas[0].mismatch(structure.numbers, "_chemical_formula_sum")
+    _note_values(structure, tags)
     return structure
 
 
-def _numbers(block: gemmi.cif.Block, tag: str) -> Floats:
-    return np.array(list(map(gemmi.cif.as_number, block.find_values(tag))), float)
+def _formulas(tags: Tags) -> list[Formula]:
+    """The sum formula with Z: more than one if a tag repeats with different values."""
+    sums = [parse_formula(gemmi.cif.as_string(column[0])) for column in tags.every("_chemical_formula_sum")]
+    stated_z = [gemmi.cif.as_number(column[0]) for column in tags.every("_cell_formula_units_Z")]
+    choices: list[float | None] = [z for z in stated_z if z > 0]
+    return [Formula(counts, z) for counts in sums if counts for z in choices or [None]]
 
 
-def _symbols(block: gemmi.cif.Block) -> list[str]:
-    types = list(block.find_values("_atom_site_type_symbol"))
-    labels = types if types and types[0] not in "?." else list(block.find_values("_atom_site_label"))
-    found = {label: _element_of(gemmi.cif.as_string(label), labels is types) for label in set(labels)}
-    return [found[label] for label in labels]
+def _sites(tags: Tags, cell: Floats, stated: set[int]) -> Sites:
+    is_fractional = bool(tags.raw("_atom_site_fract_x"))
+    axes = [tags.numbers(f"_atom_site_{'fract' if is_fractional else 'Cartn'}_{axis}") for axis in "xyz"]
+    count = len(axes[0])
+
+    def column(tag: str) -> list[str]:
+        values = tags.texts(tag)
+        return values if len(values) == count else [""] * count
+
+    types = column("_atom_site_type_symbol")
+    names = (
+        types if all(types) else [kind or label for kind, label in zip(types, column("_atom_site_label"), strict=True)]
+    )
+    if not count or any(len(axis) != count for axis in axes) or not all(names):
+        raise InputError("The _atom_site loop lacks labels or coordinates. Export the structure with its atoms.")
+    is_real = np.array(column("_atom_site_calc_flag")) != "dum"
+    names = list(compress(names, is_real.tolist()))
+    type_set = set(types)
+    symbols = {name: element_of(name, is_type=name in type_set, stated=stated) for name in set(names)}
+
+    occupancies = np.nan_to_num(tags.numbers("_atom_site_occupancy"), nan=1.0)
+    occupancies = disordered(
+        occupancies if len(occupancies) == count else np.ones(count),
+        groups=column("_atom_site_disorder_group"),
+        assemblies=column("_atom_site_disorder_assembly"),
+    )
+    fractions = np.column_stack(axes) if is_fractional else np.column_stack(axes) @ inverse(cell)
+    return Sites(fractions[is_real], list(map(symbols.__getitem__, names)), occupancies[is_real])
 
 
-def _element_of(label: str, is_type: bool) -> str:
-    """The element of a type symbol such as O2-, or of a label such as Cl1 or H1A."""
-    letters = re.match("[A-Za-z]{0,2}", label)[0]  # type: ignore[index]
-    if not elements.is_element(letters):
-        return letters[:1] if elements.is_element(letters[:1]) and letters != "Du" else label
-    if not is_type and len(letters) == 2 and letters.isupper() and letters[0] in "CHNO" and letters != "CL":
-        raise InputError(f"The label '{label}' could be {letters.title()} or {letters[0]}. Add _atom_site_type_symbol.")
-    return letters
+def _full_cell(tags: Tags, cell: Floats, sites: Sites, formulas: list[Formula]) -> tuple[Structure, bool]:
+    """The sites with their symmetry applied, and whether the file states any symmetry, be it P1."""
+    listed = listed_operators(tags)
+    if listed is None:
+        named = named_group(tags, cell)
+        if named and named.doubt:
+            raise InputError(f"{named.doubt} {REMEDY}")
+        return expand(cell, sites, named.operators if named else parse_operators(("x,y,z",))), named is not None
+
+    structure = expand(cell, sites, listed)
+    try:
+        named = named_group(tags, cell)
+        if named is None or not operator_set(listed) < operator_set(named.operators):
+            return structure, True
+        larger = expand(cell, sites, named.operators)
+        Crystal.build(larger.cell, larger.positions, larger.numbers)
+    except InputError:
+        return structure, True  # the name is unusable, or the cell is full without its operators
+    if len(larger.numbers) == len(structure.numbers):
+        return structure, True
+    if not named.doubt and any(formula.z and formula.fits(larger.numbers) for formula in formulas):
+        return larger, True
+    if any(formula.z and formula.fits(structure.numbers) for formula in formulas):
+        return structure, True
+    raise InputError(
+        f"Space group {named.name} has {len(named.operators)} operators, but the file lists only {len(listed)}. "
+        "List them all or, if the atoms are the whole cell, name the group P 1."
+    )
 
 
-def _operators(block: gemmi.cif.Block, parameters: list[float]) -> Floats:
-    """The listed operators, else those of the Hall symbol, else those of the Hermann-Mauguin symbol."""
-
-    def first(*tags: str) -> list[str]:
-        columns = ([gemmi.cif.as_string(value) for value in block.find_values(tag)] for tag in tags)
-        return next((column for column in columns if any(column)), [])
-
-    if triplets := first("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz"):
-        return parse_operators(tuple(triplets))
-    hall = first("_space_group_name_Hall", "_symmetry_space_group_name_Hall")
-    name = first("_space_group_name_H-M_alt", "_symmetry_space_group_name_H-M")
-    number = first("_space_group_IT_number", "_symmetry_Int_Tables_number")
-    remedy = "Export the CIF with its loop of symmetry operators."
-    if hall:
-        try:
-            return parse_operators(tuple(operator.triplet() for operator in gemmi.symops_from_hall(hall[0])))
-        except (RuntimeError, ValueError):
-            raise InputError(f"The Hall symbol '{hall[0]}' is not valid. {remedy}") from None
-    if not name and number not in ([], ["1"], ["2"]):
-        raise InputError(f"Space group number {number[0]} does not say which setting is meant. {remedy}")
-    symbol = name[0].replace("_", "") if name else "P-1" if number == ["2"] else "P1"
-    group = gemmi.find_spacegroup_by_name(symbol, parameters[3], parameters[5])
-    if group is None or (group.ext in "12" and ":" not in symbol):
-        raise InputError(f"The space group '{symbol}' is unknown or has two origins. {remedy}")
-    return parse_operators(tuple(operator.triplet() for operator in group.operations()))
+def _note_values(structure: Structure, tags: Tags) -> None:
+    for tag in tags.single_tags():
+        name = re.sub(rf"^(?:{DICTIONARY_PREFIX}[._]|_mfnb_|_)", "", tag, flags=re.IGNORECASE)
+        is_defined = tag.lower().startswith(DICTIONARY_PREFIX) and name.lower() in _DICTIONARY_UNITS
+        if is_defined or _KEPT_TAG.search(tag):
+            with suppress(InputError):  # a tag with two values gives no column
+                value = tags.number(tag)
+                unit = _DICTIONARY_UNITS[name.lower()] if is_defined else str(stated_unit(name) or "")
+                if np.isfinite(value):
+                    structure.note(name, value, f"CIF tag {tag}", unit)

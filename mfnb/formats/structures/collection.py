@@ -15,20 +15,19 @@ from mfnb.crystals.landscape import Origin
 from mfnb.errors import InputError
 from mfnb.formats.sources import Source, file_source, find_sources
 from mfnb.formats.structures import cif, cspy, genarris, shelx, through_ase
-from mfnb.formats.structures.blocks import Block, Structure
+from mfnb.formats.structures.blocks import FULL, Block, Structure
 from mfnb.names import listed
 
 _TEXT_READERS = {
-    ".res": shelx.read_blocks,
-    ".ins": shelx.read_blocks,
     ".cif": cif.read_blocks,
     ".xyz": through_ase.read_xyz_blocks,
     ".extxyz": through_ase.read_xyz_blocks,
 }
+_SHELX = (".res", ".ins")
 _DATABASES = (".db", ".sqlite")
 _ASE_SUFFIXES = (".vasp", ".poscar", ".traj", ".cell", ".gen", ".pdb", ".xsf", ".pwi")
 _ASE_NAMES = ("POSCAR", "CONTCAR", "geometry.in")
-_SUFFIXES = {*_TEXT_READERS, *_DATABASES, *_ASE_SUFFIXES, ".json"}
+_SUFFIXES = {*_SHELX, *_TEXT_READERS, *_DATABASES, *_ASE_SUFFIXES, ".json"}
 
 
 class Found(NamedTuple):
@@ -39,6 +38,7 @@ class Found(NamedTuple):
     place: str
     crystal: Crystal
     values: dict[str, Any]
+    results: dict[str, Any]  # energy, forces and stress, as ASE names them
 
 
 @dataclass
@@ -89,7 +89,8 @@ def read_structures(paths: Sequence[Path]) -> Collection:
             except InputError as error:
                 collection.rejected[place] = str(error)
                 continue
-            found.append(Found(*_names(source, block, 0 if alone else number), place, crystal, structure.values))
+            name, long_name = _names(source, block, 0 if alone else number)
+            found.append(Found(name, long_name, place, crystal, structure.values, structure.results))
             _merge_origins(collection.origins, structure)
     report("Reading structures", len(sources), len(sources))
     _assign_ids(found, collection)
@@ -98,7 +99,9 @@ def read_structures(paths: Sequence[Path]) -> Collection:
 
 def read_blocks(source: Source) -> Iterator[Block]:
     """The blocks of one file, in whichever format it has."""
-    if source.suffix in _TEXT_READERS:
+    if source.suffix in _SHELX:
+        yield from shelx.read_blocks(source.text(), source.text_beside)
+    elif source.suffix in _TEXT_READERS:
         yield from _TEXT_READERS[source.suffix](source.text())
     elif source.suffix == ".json" and '"geometry"' in (text := source.text()):
         yield from genarris.read_blocks(text)
@@ -127,13 +130,15 @@ def read_observed(path: Path) -> Crystal:
 
 
 def ordered_crystal(structure: Structure) -> Crystal:
-    """The crystal of a structure that has no partly occupied site."""
+    """The crystal of a structure that has no partly occupied site, and is what its file's formula says."""
     occupancies = structure.occupancies
-    if occupancies is not None and occupancies.min(initial=1) < 0.99:
+    if occupancies is not None and occupancies.min(initial=1) < FULL:
         raise InputError(
             f"The structure has disorder: {len(occupancies)} sites hold {np.minimum(occupancies, 1).sum():.4g} atoms "
             "by occupancy, so it cannot be computed. Keep one component, with full occupancy."
         )
+    if structure.mismatch:
+        raise structure.mismatch
     return Crystal.build(structure.cell, structure.positions, structure.numbers, structure.masses)
 
 

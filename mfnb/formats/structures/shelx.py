@@ -2,24 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 import numpy as np
 
-from mfnb.core.arrays import Floats
+from mfnb.core.arrays import Floats, Ints
 from mfnb.crystals.cells import cell_from_parameters, volume
 from mfnb.crystals.crystal import Crystal
 from mfnb.errors import InputError
-from mfnb.formats.structures.blocks import Block, Structure, expand, parse_operators
+from mfnb.formats.structures.blocks import Block, Sites, Structure, disordered, expand
+from mfnb.formats.structures.contents import Formula, parse_formula
+from mfnb.formats.structures.operators import parse_operators
+from mfnb.formats.structures.shelx_lines import INSTRUCTIONS, Include, statements
 
-_TITLE = re.compile(r"^[ \t]*TITL", re.MULTILINE | re.IGNORECASE)
+_TITLE = re.compile(r"^(?:TITL|[ \t]+(?-i:TITL)\b)", re.MULTILINE | re.IGNORECASE)  # not a remark such as " title"
 _NUMBER = re.compile(r"[-+]?\d+\.\d*(?:[eE][-+]?\d+)?")
-_INSTRUCTIONS = frozenset(
-    """ABIN ACTA AFIX ANIS ANSC ANSR BASF BEDE BIND BLOC BOND BUMP CGLS CHIV CONF CONN DAMP DANG DEFS DELU DFIX DISP
-    EADP EQIV EXTI EXYZ FEND FLAT FMAP FRAG FREE GRID HFIX HOPE HTAB ISOR L.S. LAUE LIST LONE MERG MOLE MORE MOVE MPLA
-    NCSY NEUT OMIT PART PLAN PRIG REM RESI RIGU RTAB SADI SAME SHEL SIMU SIZE SPEC STIR SUMP SWAT TEMP TIME TITL TWIN
-    TWST UNIT WGHT WIGL WPDB XNPD ZERR""".split()  # noqa: SIM905
-)
+_NO_MOVE = (0.0, 0.0, 0.0, 1.0)
 CENTRINGS: dict[int, list[tuple[float, float, float]]] = {  # by LATT number
     1: [],
     2: [(1 / 2, 1 / 2, 1 / 2)],
@@ -31,73 +30,123 @@ CENTRINGS: dict[int, list[tuple[float, float, float]]] = {  # by LATT number
 }
 
 
-def read_blocks(text: str) -> Iterator[Block]:
-    """One block per TITL line."""
+def read_blocks(text: str, include: Include | None = None) -> Iterator[Block]:
+    """One block per TITL line. `include` gives the text of a file that a `+name` line asks for, if it is there."""
     starts = [match.start() for match in _TITLE.finditer(text)] or [0]
     line = 1 + text.count("\n", 0, starts[0])
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
         body = text[start:end]
         words = body.partition("\n")[0].split()
         name = words[1].partition("(")[0] if len(words) > 1 and _TITLE.match(body) else ""
-        yield Block(name, partial(parse, body, line))
+        yield Block(name, partial(parse, body, line, include))
         line += body.count("\n")
 
 
-def parse(text: str, first_line: int = 1) -> Structure:
-    """The full cell of one SHELX block, with LATT and SYMM applied."""
-    cell, lattice, triplets, scatterers, variables = None, 1, ["x,y,z"], list[str](), list[float]()
-    symbols, rows, title = [], [], ""
-    for number, line in _statements(text, first_line):
+@dataclass
+class _Model:
+    """What the statements of a block have said so far."""
+
+    title: str = ""
+    cell: Floats | None = None
+    lattice: int = 1
+    triplets: list[str] = field(default_factory=lambda: ["x,y,z"])
+    scatterers: list[str] = field(default_factory=list)
+    unit: list[str] = field(default_factory=list)
+    variables: list[float] = field(default_factory=list)
+    part: int = 0
+    part_occupancy: float | None = None
+    move: list[float] = field(default_factory=list)  # a shift and a sign
+    in_fragment: bool = False
+    symbols: list[str] = field(default_factory=list)
+    fractions: list[list[float]] = field(default_factory=list)
+    occupancies: list[float] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
+
+    def take(self, keyword: str, line: str) -> None:
+        """Apply one instruction, or add one atom."""
         words = line.split()
-        keyword = words[0].upper().partition("_")[0]
+        if keyword not in INSTRUCTIONS:
+            is_peak = keyword[:1] == "Q" and keyword[1:].isdigit()
+            if not (is_peak or self.in_fragment):
+                self._add_atom(words)
+        elif keyword == "TITL":
+            self.title = line.strip()[4:]
+        elif keyword == "CELL":
+            a, b, c, alpha, beta, gamma = map(float, words[2:])
+            self.cell = cell_from_parameters(a, b, c, alpha, beta, gamma)
+        elif keyword == "LATT":
+            self.lattice = int(words[1])
+            if abs(self.lattice) not in CENTRINGS:
+                raise ValueError(line)
+        elif keyword == "SYMM":
+            self.triplets.append("".join(words[1:]))
+        elif keyword == "SFAC":
+            self.scatterers += [word for word in words[1:] if word[0].isalpha()]
+        elif keyword == "UNIT":
+            self.unit += words[1:]
+        elif keyword == "FVAR":
+            self.variables += map(float, words[1:])
+        elif keyword == "PART":
+            self.part = int(words[1]) if len(words) > 1 else 0
+            self.part_occupancy = float(words[2]) if len(words) > 2 and self.part else None
+        elif keyword == "MOVE":
+            self.move = [*map(float, words[1:]), *_NO_MOVE[len(words) - 1 :]]
+        elif keyword in ("FRAG", "FEND"):
+            self.in_fragment = keyword == "FRAG"
+
+    def _add_atom(self, words: list[str]) -> None:
+        kind = int(words[1])
+        if kind < 1:
+            raise ValueError(kind)
+        place = [float(words[2]), float(words[3]), float(words[4])]
+        if self.variables:
+            place = [_free_variable(value, self.variables) for value in place]
+        if self.move:
+            *shift, sign = self.move
+            place = [step + sign * value for step, value in zip(shift, place, strict=True)]
+        coded = self.part_occupancy or (float(words[5]) if len(words) > 5 else 1.0)
+        self.symbols.append(self.scatterers[kind - 1])
+        self.fractions.append(place)
+        self.occupancies.append(_free_variable(coded, self.variables))
+        self.parts.append(str(self.part))
+
+
+def parse(text: str, first_line: int = 1, include: Include | None = None) -> Structure:
+    """The full cell of one SHELX block, with LATT and SYMM applied."""
+    model = _Model()
+    for number, keyword, line in statements(text, first_line, include):
         try:
-            if keyword in ("END", "HKLF"):
-                break
-            if keyword == "TITL":
-                title = line.strip()[4:]
-            elif keyword == "CELL":
-                a, b, c, alpha, beta, gamma = map(float, words[2:])
-                cell = cell_from_parameters(a, b, c, alpha, beta, gamma)
-            elif keyword == "LATT":
-                lattice = int(words[1])
-                CENTRINGS[abs(lattice)]
-            elif keyword == "SYMM":
-                triplets.append("".join(words[1:]))
-            elif keyword == "SFAC":
-                scatterers += [word for word in words[1:] if word[0].isalpha()]
-            elif keyword == "FVAR":
-                variables += map(float, words[1:])
-            elif keyword not in _INSTRUCTIONS and not (keyword[:1] == "Q" and keyword[1:].isdigit()):
-                symbols.append(scatterers[range(1, len(scatterers) + 1).index(int(words[1]))])
-                occupancy = _free_variable(float(words[5]), variables) if len(words) > 5 else 1.0
-                x, y, z = float(words[2]), float(words[3]), float(words[4])
-                if variables:
-                    x, y, z = (_free_variable(value, variables) for value in (x, y, z))
-                rows.append((x, y, z, occupancy))
+            model.take(keyword, line)
         except InputError as error:
             raise InputError(f"Line {number}: {error}") from None
         except (ValueError, LookupError, OverflowError):
             raise InputError(f"Line {number} is not valid SHELX: '{line.strip()[:80]}'. Correct it.") from None
-    if cell is None or not rows:
+    if model.cell is None or not model.symbols:
         raise InputError("There is no CELL line or no atom. Check that the file is complete.")
-    sites = np.array(rows)
-    structure = expand(cell, sites[:, :3], symbols, _operators(tuple(triplets), lattice), sites[:, 3], shared=True)
-    _note_title(structure, title)
+    occupancies = disordered(np.array(model.occupancies), groups=model.parts, assemblies=[""] * len(model.parts))
+    sites = Sites(np.array(model.fractions), model.symbols, occupancies)
+    structure = expand(model.cell, sites, _operators(tuple(model.triplets), model.lattice), shared=True)
+    if model.unit:
+        structure.mismatch = _unit_mismatch(model, structure.numbers)
+    _note_title(structure, model.title)
     return structure
 
 
-def _statements(text: str, first_line: int) -> Iterator[tuple[int, str]]:
-    """Numbered lines without comments, continuations joined."""
-    carried, in_title = "", False
-    for number, line in enumerate(text.splitlines(), first_line):
-        if in_title and line.startswith(" ") and line.split()[:1] != ["CELL"]:
-            continue  # SHELXL indents its own remarks under the title
-        in_title = line[:4].upper() == "TITL" or (in_title and not line)
-        line, carried = carried + line.partition("!")[0].rstrip(), ""
-        if line.endswith("=") and line[:3].upper() not in ("REM", "TIT"):
-            carried = line[:-1]
-        elif line.strip() and line[0] != "#":
-            yield number, line
+def _unit_mismatch(model: _Model, numbers: Ints) -> InputError | None:
+    """The error if UNIT, which counts the atoms of the cell, disagrees with them.
+
+    Search programs often fill it with one number throughout, or with the formula of a molecule. Neither says anything.
+    """
+    is_dummy = len(set(model.unit)) == 1 or len(model.unit) != len(model.scatterers)
+    counts = parse_formula(
+        " ".join(f"{symbol.title()}{count}" for symbol, count in zip(model.scatterers, model.unit, strict=False))
+    )
+    if is_dummy or not counts:
+        return None
+    multiple = max(1, round(len(numbers) / sum(counts.values())))
+    if Formula(counts, multiple).fits(numbers):
+        return None
+    return Formula(counts, 1).mismatch(numbers, "UNIT")
 
 
 def _free_variable(value: float, variables: list[float]) -> float:

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mfnb.errors import InputError
 from mfnb.formats.structures.blocks import Block, Structure
+from mfnb.units import stated_unit
 
 if TYPE_CHECKING:
     from ase import Atoms
 
 _NAME_KEYS = ("id", "name", "struct_id", "structure_id", "label")
+_UNIT_KEYS = ("energy_unit", "energy_units")
+_RESULTS = ("energy", "forces", "stress")
 
 
 def read_xyz_blocks(text: str) -> Iterator[Block]:
     """One block per frame, so that a broken frame leaves the others readable."""
-    from ase.io import read
-
-    lines, start = text.splitlines(), 0
+    lines = text.splitlines()
+    start = 0
     while start < len(lines):
         if not lines[start].strip():
             start += 1
@@ -30,9 +33,19 @@ def read_xyz_blocks(text: str) -> Iterator[Block]:
         if not lines[start].strip().isdecimal():
             raise InputError(f"Line {start + 1} should hold a frame's number of atoms. Correct the frame before it.")
         end = start + 2 + int(lines[start])
-        frame = io.StringIO("\n".join(lines[start:end]) + "\n")
-        yield from _blocks(partial(read, frame, ":", format="extxyz"))
+        yield from _blocks(partial(_read_frame, lines[start:end]))
         start = end
+
+
+def _read_frame(lines: list[str]) -> list[Atoms]:
+    from ase.io import read
+
+    atoms: Any = read(io.StringIO("\n".join(lines) + "\n"), format="extxyz")
+    for key, value in atoms.info.items():
+        if key.lower() in _NAME_KEYS and not isinstance(value, str):  # ASE takes 007 and 1e5 for numbers
+            typed = re.search(rf"""(?<!\S){key}\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))""", lines[1])
+            atoms.info[key] = typed[typed.lastindex or 0] if typed else value
+    return [atoms]
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
@@ -75,9 +88,26 @@ def _refuse(cause: str) -> Structure:
 def _structure(atoms: Atoms) -> Structure:
     structure = Structure(atoms.cell.array, atoms.positions, atoms.numbers, atoms.arrays.get("masses"))
     structure.occupancies = atoms.arrays.get("occupancy")
-    for key, value in atoms.info.items():
-        if isinstance(value, str | Real):
-            structure.note(key, value, f"key {key}")
-    if "energy" in getattr(atoms.calc, "results", ()):
-        structure.note("energy", atoms.calc.results["energy"], "key energy")
+    computed = getattr(atoms.calc, "results", {})
+    structure.results = _quip_results(atoms) | {key: computed[key] for key in _RESULTS if key in computed}
+    values = {key: value for key, value in atoms.info.items() if isinstance(value, str | Real)}
+    if "energy" in computed:
+        values["energy"] = computed["energy"]
+    shared_unit = next((str(value) for key, value in values.items() if key.lower() in _UNIT_KEYS), "")
+    for key, value in values.items():
+        is_energy = isinstance(value, Real) and re.search("energy|enthalpy|^e(?![a-z])", key, re.IGNORECASE)
+        unit = str(stated_unit(key) or shared_unit) if is_energy else ""
+        structure.note(key, value, f"key {key}", unit)
     return structure
+
+
+def _quip_results(atoms: Atoms) -> dict[str, Any]:
+    """Forces and stress under the names that QUIP gives them, which ASE leaves among the other keys."""
+    from ase.stress import full_3x3_to_voigt_6_stress
+
+    results = {}
+    if "force" in atoms.arrays:
+        results["forces"] = atoms.arrays["force"]
+    if getattr(atoms.info.get("virial"), "shape", ()) == (3, 3) and atoms.cell.volume:
+        results["stress"] = full_3x3_to_voigt_6_stress(-atoms.info["virial"] / atoms.cell.volume)
+    return results

@@ -1,0 +1,45 @@
+"""The element of an atom's label or type in a CIF."""
+
+import re
+from collections.abc import Collection
+
+from mfnb.crystals import elements
+from mfnb.errors import InputError
+
+_WATER = ("WAT", "HOH")  # labels of a water molecule's oxygen
+_NO_ATOMS = ("Du", "Cg", "Cent", "Cnt", "Cp", "Ct")  # dummies and centroids
+_ORGANIC = "CHNOD"  # letters after these mostly tell atoms apart, as in HA, OW and Ca
+
+
+def element_of(label: str, is_type: bool, stated: Collection[int] = ()) -> str:
+    """The symbol of a type such as O2-, or of a label such as Cl1 or H1A. What is not sure raises `InputError`.
+
+    `stated` are the atomic numbers in the file's formula, which settle labels such as CA1.
+    """
+    letters = re.split("[^A-Za-z]", label)[0]
+    if letters.upper() in _WATER:
+        return "O"
+    if letters in _NO_ATOMS:
+        return label
+    readings = [symbol for symbol in dict.fromkeys((letters[:2], letters[:1])) if elements.is_element(symbol)]
+    if not readings:
+        return label
+    if len(letters) == 1 or (is_type and letters == readings[0]):
+        return letters
+    in_formula = [symbol for symbol in readings if elements.atomic_number(symbol) in stated]
+    if len(in_formula) == 1:
+        return in_formula[0]
+
+    longest = readings[0]
+    is_organic = letters[0].upper() in _ORGANIC
+    if len(longest) == 1:
+        is_sure = is_organic or (longest in "SPFB" and letters.isupper())
+    elif longest.upper() in ("CL", "BR"):
+        is_sure = True
+    else:
+        is_sure = letters == longest and (longest.istitle() or not is_organic)
+    if not is_sure:
+        choices = " or ".join(symbol.title() for symbol in readings)
+        alternative = "" if len(readings) > 1 else " or something else"
+        raise InputError(f"The label '{label}' could be {choices}{alternative}. Give each atom its type symbol.")
+    return longest
