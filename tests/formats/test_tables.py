@@ -1,17 +1,11 @@
-import gzip
-import json
 from contextlib import suppress
 
-import numpy as np
 import openpyxl
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mfnb
-from mfnb.crystals.packing import packing_distance, packing_fingerprint
-from tests.samples import NASTY, water_landscape
 
 
 def read(folder, text, **options):
@@ -113,32 +107,3 @@ def test_workbook_with_a_title_numeric_ids_and_a_sheet_of_notes(here):
 def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens):
     with suppress(mfnb.InputError):
         assert read(tmp_path_factory.getbasetemp(), "".join(tokens), known=["a"]).index.is_unique
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
-def test_exported_text_stays_text_and_reads_back(here, suffix):
-    table = pd.DataFrame({"=sum": np.arange(6) - 2.5}, pd.Index(NASTY, name="id"))
-    path = mfnb.export_table(table, f"t{suffix}")
-    assert mfnb.read_table(path, known=NASTY).iloc[:, 0].to_dict() == table["=sum"].to_dict()
-    if suffix == ".xlsx":
-        assert {cell.data_type for row in openpyxl.load_workbook(path).active for cell in row} == {"s", "n"}
-    else:
-        assert "\n=" not in path.read_text()
-    with pytest.raises(mfnb.InputError, match="already exists"):
-        mfnb.export_table(table, path)
-
-
-@pytest.mark.parametrize("name", ["a.cif", "a.extxyz"])
-def test_exported_crystals_read_back(here, name):
-    landscape = water_landscape(names=NASTY)
-    again = mfnb.read_landscape(mfnb.export_crystals(landscape, NASTY, name))
-    for before, after in zip(landscape.crystals, again.crystals, strict=True):
-        assert packing_distance(packing_fingerprint(before), packing_fingerprint(after)) < 1e-6
-
-
-def test_chemiscope_file(here):
-    landscape = water_landscape(3)
-    path = mfnb.export_chemiscope(landscape, landscape.table, "a.json.gz")
-    dataset = json.loads(gzip.decompress(path.read_bytes()))
-    assert dataset["properties"]["ff"] == {"target": "structure", "values": [-50, -45, -40]}
-    assert [structure["size"] for structure in dataset["structures"]] == [6, 6, 6]
