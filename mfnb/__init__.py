@@ -13,6 +13,7 @@ _HOMES = {
     "Landscape": "crystals.landscape",
     "read_landscape": "formats.landscapes",
     "read_table": "formats.tables",
+    "read_curves": "formats.curves",
     "read_atoms": "formats.structures.atoms",
     "read_result": "formats.codes",
     "SymmetryFunctions": "descriptors.symmetry_functions",

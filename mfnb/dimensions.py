@@ -100,7 +100,7 @@ def dimension(unit: str) -> Dimension | None:
             times = sign * int(exponent or 1)
             powers[kind] += power * times
             size *= scale**times
-    is_measurement = re.search(r"(?<![\w.-])\d[\d.]* ?[^\d\s./]", text)  # such as 300 K
+    is_measurement = re.search(r"(?<![\w.-])-?\d[\d.]* ?[^\d\s./]", text)  # such as 300 K
     if not powers or is_measurement or (sign > 0 and powers.keys() <= _COUNTED):
         return None
     return Dimension(size, frozenset((kind, power) for kind, power in powers.items() if power))

@@ -98,8 +98,6 @@ def _header_position(top: list[Row], id: str | None, match: IdMatcher) -> int:
 
     worded = [i for i, row in enumerate(top[:-1]) if not (is_data[i] or _is_units(row, match) or _is_rule(row))]
     if not worded:
-        if top and plain(_names(top[0])[0]) in ID_WORDS and not match(top[0].cells[0]):
-            return 0  # the other headers are numbers, such as temperatures
         raise InputError("there is no header above the data. Add a first line that names the columns, such as id,pbe.")
     data_width = max(len(row.filled) for row in top[len(top) // 2 :])
     enough = min(max(len(top[i].filled) for i in worded), data_width)
@@ -123,6 +121,8 @@ def _is_rule(row: Row) -> bool:
 
 
 def _is_data(row: Row, match: IdMatcher) -> bool:
+    if plain(row.cells[0]) in ID_WORDS and not match(row.cells[0]):
+        return False  # the other headers may be numbers, such as temperatures
     return not _is_comment(row, match) and any(is_number(split_quantity(cell)[0]) or match(cell) for cell in row.cells)
 
 
