@@ -23,7 +23,7 @@ class _Kind(NamedTuple):
     """The molecules of one bond graph in a cell."""
 
     name: str
-    count: int
+    copies: int
     strains: dict[int, int] | None  # by possible charge; None if its bonds do not limit its charge
 
 
@@ -54,7 +54,7 @@ def net_charges(
             strains = None
         else:
             strains = possible_charges(numbers, _bonds_within(crystal, atoms))
-        kinds[label] = _Kind(name=(names or {}).get(label) or formula(numbers), count=counts[label], strains=strains)
+        kinds[label] = _Kind(name=(names or {}).get(label) or formula(numbers), copies=counts[label], strains=strains)
     return dict(zip(kinds, _choose(list(kinds.values())), strict=True))
 
 
@@ -76,7 +76,7 @@ def _choose(kinds: list[_Kind]) -> tuple[int, ...]:
         _refuse(kinds, f"the bonds of {' and '.join(free)} do not tell theirs")
     ranked = sorted(_neutral_choices(kinds).items(), key=lambda choice: choice[1])
     if not ranked:
-        possible = ", ".join(f"{kind.count} {kind.name} at {_listed(kind.strains)}" for kind in kinds)
+        possible = ", ".join(f"{kind.copies} {kind.name} at {_listed(kind.strains)}" for kind in kinds)
         _refuse(kinds, f"no choice makes the cell neutral ({possible})")
     best, least_strain = ranked[0]
     margin = _MARGIN_WITHOUT_NEUTRALITY if free else _MARGIN
@@ -90,11 +90,11 @@ def _neutral_choices(kinds: list[_Kind]) -> dict[tuple[int, ...], int]:
     """Each set of charges that leaves the cell neutral, and its strain. One kind may be free to balance the rest."""
     choices = {}
     for choice in itertools.product(*([None] if kind.strains is None else kind.strains for kind in kinds)):
-        excess = sum(kind.count * (charge or 0) for kind, charge in zip(kinds, choice, strict=True))
+        excess = sum(kind.copies * (charge or 0) for kind, charge in zip(kinds, choice, strict=True))
         charges = tuple(
-            -excess // kind.count if charge is None else charge for kind, charge in zip(kinds, choice, strict=True)
+            -excess // kind.copies if charge is None else charge for kind, charge in zip(kinds, choice, strict=True)
         )
-        if sum(kind.count * charge for kind, charge in zip(kinds, charges, strict=True)) == 0:
+        if sum(kind.copies * charge for kind, charge in zip(kinds, charges, strict=True)) == 0:
             strains = (kind.strains[charge] for kind, charge in zip(kinds, charges, strict=True) if kind.strains)
             choices[charges] = sum(strains)
     return choices
