@@ -19,16 +19,16 @@ class _Energy(NamedTuple):
 _MOLE = r"(?: ?/ ?\(?|[ .-]?(?:per[ -]?)?)mole?s?(?: ?\(?[-?] ?1(?!\d)\)?)?"
 _ATOMIC_UNITS = r"a\. ?u\.?|(?-i:au|AU)|atomic units?"
 _ENERGIES = {
-    "kJ/mol": _Energy(1.0, rf"(?:kj|kilo-?joules?|kjoules?)(?:{_MOLE})?"),
-    "kcal/mol": _Energy(4.184, rf"(?:kcals?|kilo-?calories?)(?:{_MOLE})?"),
+    "kJ/mol": _Energy(1.0, rf"(?:k ?j|kilo[ -]?joules?|k ?joules?)(?:{_MOLE})?"),
+    "kcal/mol": _Energy(4.184, rf"(?:k ?cals?|kilo[ -]?calories?)(?:{_MOLE})?"),
     "J/mol": _Energy(0.001, rf"(?:j|joules?){_MOLE}"),
     "cal/mol": _Energy(0.004184, rf"(?:cal|calories?){_MOLE}"),
-    "eV": _Energy(_EV, r"ev|electron[ -]?volts?"),
-    "meV": _Energy(_EV / 1000, r"mev|milli-?electron[ -]?volts?"),
+    "eV": _Energy(_EV, r"ev|(?-i:e V)|electron[ -]?volts?"),
+    "meV": _Energy(_EV / 1000, r"m ?e ?v|milli[ -]?electron[ -]?volts?"),
     "hartree": _Energy(_HARTREE, rf"hartrees?|ha|(?-i:E ?h|EH|eh)|{_ATOMIC_UNITS}"),
-    "millihartree": _Energy(_HARTREE / 1000, r"m(?:illi-?)?hartrees?|mha|(?-i:mE ?h)"),
+    "millihartree": _Energy(_HARTREE / 1000, r"m(?:illi)?[ -]?hartrees?|m ?ha|(?-i:mE ?h)"),
     "rydberg": _Energy(_HARTREE / 2, r"rydbergs?|ryd?"),
-    "millirydberg": _Energy(_HARTREE / 2000, r"milli-?rydbergs?|mryd?"),
+    "millirydberg": _Energy(_HARTREE / 2000, r"milli[ -]?rydbergs?|m ?ryd?"),
 }
 _BASES = {
     "cell": r"(?:unit[ -]?)?cells?|u\.?c\.?",
@@ -37,11 +37,13 @@ _BASES = {
 }
 _ENERGY = "|".join(f"(?:{energy.spelling})" for energy in _ENERGIES.values())
 _BASIS = "|".join(_BASES.values())
-_PER = r"(?: ?/ ?|,? ?\(?(?:-?per[ -]?|(?:for|of) (?:the |one |each )?(?:whole )?))"
+_OF = r"(?:for|of) (?:the |one |each )?(?:whole )?"
+_PER = rf"[)\]]?(?: ?/ ?|,? ?\(?(?:-?per[ -]?|{_OF}))"
 # A bare word after the unit is its basis only where it cannot start a remark, as in "eV cell-1" or "(eV atom)".
-_OWN_BASIS = rf"{_PER}(?P<per>{_BASIS})|[ .-](?P<bare>{_BASIS})(?:-1|(?=[)\]]|$))"
+_OWN_BASIS = rf"{_PER}(?P<per>{_BASIS})|(?:[ .-]|, )(?P<bare>{_BASIS})(?:-1|(?=[)\]]|$))"
 _UNIT = rf"(?:(?<![^\W\d])|(?=kj|kcal))(?P<energy>{_ENERGY})(?:{_OWN_BASIS})?(?![^\W\d])"
-_LONE_BASIS = rf"(?:(?<![a-z])per[ -]?|/ ?)(?P<lone>{_BASIS})(?![a-z])"
+_OF_CELL = rf"(?:(?<=energy )|(?<=energies )|(?<=values ))(?:are )?{_OF}(?=(?:unit )?cell)"
+_LONE_BASIS = rf"(?:(?<![a-z])per[ -]?|/ ?|{_OF_CELL})(?P<lone>{_BASIS})(?![a-z])"
 _MENTION = re.compile(f"{_UNIT}|{_LONE_BASIS}", re.IGNORECASE)
 _FURTHER_FACTOR = re.compile(r"\)?(?:/|,? ?\(?per )[^,;)\]]+| ?/ ?[^\s,;)\]]+|[ .][^\s,;)\]]+", re.IGNORECASE)
 

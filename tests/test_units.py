@@ -8,13 +8,14 @@ from mfnb.names import find_name, split_unit
 from mfnb.units import convert, molar_factor, parse_unit, stated_unit
 
 SPELLINGS = {
-    "kJ/mol": "kJ/mol|kJ/mole|kJmol-1|kJ mol⁻¹|kJ·mol−1|kJ mol$^{-1}$|KJ/MOL|kj_per_mol|kJ.mol^-1|kJ / mol|kJ|kjmol"
-    "|kilojoules per mole|kJ/(mol)|kJ/mol per molecule|kJ/mol/f.u.|kJ*mol**-1|kJ mol<sup>-1</sup>|kJ/mol of molecules",
+    "kJ/mol": "kJ/mol|kJ/mole|kJmol-1|kJ mol⁻¹|kJ·mol−1|kJ mol$^{-1}$|KJ/MOL|kj_per_mol|kJ.mol^-1|kJ / mol|kJ|k J/mol"
+    "|kjmol|kilojoules per mole|kJ/(mol)"
+    "|kJ/mol per molecule|kJ/mol/f.u.|kJ*mol**-1|kJ mol<sup>-1</sup>|kJ/mol of molecules",
     "kcal/mol": "kcal/mole|kcal mol-1|kcal|kcals/mol|kilocalories per mol",
     "kJ/mol/cell": "kJ/mol/cell|kJ/mol per unit cell|kJ mol-1 cell-1|kJ/(mol cell)|kJ/mol, per cell|kJ/mol of cells",
     "J/mol": "J/mol|J mol-1",
     "eV/cell": "eV/cell|eV per unit cell|ev_per_cell|eV/u.c.|eV cell⁻¹|eV (per cell)|eV_cell|electronvolts per cell",
-    "meV/atom": "meV/atom|meV per atom|meV/at.|meV atom-1",
+    "meV/atom": "meV/atom|meV per atom|m eV/atom|meV/at.|meV atom-1",
     "eV/molecule": "eV/molecule|eV/molec.|eV/f.u.|eV per formula unit|eV/mol",
     "hartree/cell": "Ha/cell|Eh/cell|E_h per cell|a.u./cell|Hartrees/cell|au/cell",
     "millihartree/molecule": "mHa/molecule|mEh/molecule",

@@ -45,7 +45,8 @@ class Source:
         """The file as text: in the encoding of its byte-order mark, else UTF-8, else that of Western Windows."""
         from bs4 import UnicodeDammit
 
-        return UnicodeDammit(self.content(), user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+        content = self.content() or b"\n"  # UnicodeDammit logs a complaint about an empty file
+        return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
     def text_beside(self, name: str) -> str | None:
         """The text of another file in this one's folder or below it, if it is there."""

@@ -82,22 +82,35 @@ def levels_in(table: Table, subject: Subject) -> list[str]:
 
 def own_rows(table: Table, subject: Subject, level: str) -> Table:
     """The rows of one level, where a column says which property or level each row is for, as in a saved batch."""
-    for name, cells in table.columns.items():
-        key = plain(name)
-        if key not in (*BATCH_KEYS, *_METHOD_HEADERS):
+    headers = {plain(name): name for name in table.columns}
+    for key in (*BATCH_KEYS, *_METHOD_HEADERS):
+        if key not in headers:
             continue
-        texts = [cell_text(cell) for cell in table.columns[name]]
-        if key == "property":
-            own = {text for text in set(texts) if plain(text) == plain(subject.name)}
-        elif key == "level" or any(map(subject.level_of, set(map(cell_text, cells)))):
-            own = {text for text in set(texts) if subject.level_of(text) == level}
-        else:
-            continue
-        if not own:
-            wanted = subject.name if key == "property" else level
-            raise InputError(f"No row has the {key} '{wanted}', only {listed(dict.fromkeys(texts))}. Check the {key}.")
-        table = table.only_rows([text in own for text in texts])
+        texts = [cell_text(cell) for cell in table.columns[headers[key]]]
+        meanings = {text: _meaning(text, key, subject) for text in texts}
+        if key in _METHOD_HEADERS and not any(meanings.values()):
+            continue  # it may name a program, and no level
+        wanted = subject.name if key == "property" else level
+        if wanted not in meanings.values():
+            raise InputError(f"No row has the {key} '{wanted}', only {listed(meanings)}. Check the {key}.")
+        for line, text in zip(table.lines, texts, strict=True):
+            if not text or (_is_batch(table) and not meanings[text]):
+                raise InputError(f"line {line} has the {key} '{text}', which the study does not have. Correct it.")
+        table = table.only_rows([meanings[text] == wanted for text in texts])
     return table
+
+
+def _meaning(text: str, key: str, subject: Subject) -> str | None:
+    """The property or the level that a cell of a `key` column names."""
+    if key != "property":
+        return subject.level_of(text)
+    names = (subject.name, *subject.other_names)
+    exact = [name for name in names if plain(name) == plain(text)]
+    return next(iter(exact or [name for name in names if words(name) == words(text)]), None)
+
+
+def _is_batch(table: Table) -> bool:
+    return {"level", "cost"} <= set(map(plain, table.columns))
 
 
 def value_column(table: Table, subject: Subject, level: str, taken: Collection[str] = ()) -> str:
@@ -105,19 +118,20 @@ def value_column(table: Table, subject: Subject, level: str, taken: Collection[s
 
     `taken` are columns that are known to hold something else.
     """
-    headers = {plain(name) for name in table.columns}
-    is_batch = {"level", "cost"} <= headers
+    is_batch = _is_batch(table)
     own_columns = (*BATCH_KEYS, "cost") if is_batch else BATCH_KEYS
     columns = [name for name in table.columns if name not in taken and plain(name) not in own_columns]
     numeric = [name for name in columns if table.holds_numbers(name)]
 
     named = [name for name in columns if subject.level_of(name) == level]
-    found = [name for name in named if bare(name) == plain(level)] or named
+    found = [name for name in named if bare(name) == plain(level)]
+    if named and not found:  # "pbe new" is no surer than "pbe old" beside it
+        found = [name for name in columns if name in named or _is_variant(name, subject, level)]
     found = found or [name for name in columns if subject.is_neutral(name)]
     if len(found) > 1:
         found = [name for name in found if name in numeric]
     if not found and is_batch:
-        found = [name for name in numeric if not _is_something_else(name, subject, level)]
+        found = [name for name in numeric or columns if not _is_something_else(name, subject, level)]
     choices = f"Name the column, one of {listed(found if len(found) > 1 else numeric or columns, 40)}."
     if not columns:
         raise InputError(f"There is no column of results. Add one called {level}.")
@@ -140,6 +154,11 @@ def value_column(table: Table, subject: Subject, level: str, taken: Collection[s
 def _is_something_else(header: str, subject: Subject, level: str) -> bool:
     has_other_unit = subject.is_energy and any(claim.other and not claim.unsure for claim in header_claims(header))
     return has_other_unit or names_other_quantity(header) or subject.names_another(header, level)
+
+
+def _is_variant(header: str, subject: Subject, level: str) -> bool:
+    is_mentioned = without_name(header_words(header), level) is not None
+    return is_mentioned and not _is_something_else(header, subject, level)
 
 
 def _is_rival(header: str, subject: Subject) -> bool:

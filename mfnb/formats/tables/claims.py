@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from mfnb.dimensions import dimension, same_unit, tidy
+from mfnb.dimensions import could_measure_energy, dimension, same_unit, tidy
 from mfnb.errors import InputError
 from mfnb.formats.tables.layout import Note
-from mfnb.formats.tables.words import ENERGY_WORDS, RESULT_WORDS, SETTING_WORDS, is_measurement, words
+from mfnb.formats.tables.words import SETTING_WORDS, is_measurement, words
 from mfnb.names import split_unit
 from mfnb.units import CHOICES, EnergyUnit, Mention, find_units, parse_unit, stated_unit
 
@@ -18,6 +18,10 @@ _ODD_BASIS = re.compile(r"\bper [^,;()\[\]]+", re.IGNORECASE)
 _NUMBER_BEFORE = re.compile(r"(?<![\w.+-])[-+]?\d[\d.]*(?:e[-+]?\d+)? ?$", re.IGNORECASE)
 _NUMBERED_THING = re.compile(r"\b(?:batch|run|table|set|step|stage|round|level|energy|part) ?\d+ $", re.IGNORECASE)
 _COUNTED_THING = re.compile(r"(?:molecules?|atoms?|units?|points?|electrons?|\bz'?|cost|time) ?$", re.IGNORECASE)
+_AMOUNT_WORD = re.compile(r"=|[<>±]|\b(?:within|window|above|below|under|over|to|of|by|is|cutoff|lowest|error)\b", re.I)
+_KIND_OF_UNIT = re.compile(r"\b(?:asymmetric|formula|building) $", re.IGNORECASE)
+_DENIAL = re.compile(r"\b(?:from|not|not in|instead of|rather than) $", re.IGNORECASE)
+_INTRODUCTION = re.compile(r"(?:^|\b(?:in|to|of|units?|energy|energies) |[(\[/:=,] ?)$", re.IGNORECASE)
 _INTRODUCED = re.compile(
     r"(?P<subject>[\w+-]+)(?: (?:are|is|all|given|reported))*"
     r"(?P<link> in (?:units of )?|,? ?[:=(\[],? ?|(?<=unit), |(?<=units), )"
@@ -78,6 +82,8 @@ def header_claims(header: str) -> list[Claim]:
     last = _LAST_PART.search(text)
     if last and last.start() and not any(mention.end > last.start() for mention in mentions):
         claims.append(Claim(place, other=last[1] or last[2], unsure=True))
+    elif " " in text and could_measure_energy(ending := text.rpartition(" ")[2]):  # as in E_cm-1
+        claims.append(Claim(place, other=ending, unsure=True))
     return claims
 
 
@@ -97,16 +103,29 @@ def note_claims(note: Note) -> Iterator[NoteClaim]:
     for mention in mentions:
         before = text[previous_end : mention.start]
         previous_end = mention.end
-        is_amount = _NUMBER_BEFORE.search(before) and not _NUMBERED_THING.search(before)
-        is_count = mention.unit and not mention.unit.name and _COUNTED_THING.search(before)
-        if not (is_amount or is_count or before.lower().endswith("from ")):
-            yield NoteClaim(_claim(mention, text, note.place), _subject(before), note.first_line)
+        claim = _claim(mention, text, note.place)
+        if _NUMBER_BEFORE.search(before) and not _NUMBERED_THING.search(before):
+            # An amount in eV is a cutoff. One in kcal/mol, without a word to say so, may be a date and then the unit.
+            if claim.energy.name.endswith("/mol") and not _AMOUNT_WORD.search(before):
+                yield NoteClaim(Claim(note.place, other=claim.text, unsure=True), [], note.first_line)
+        elif not _is_aside(before, text[mention.start : mention.end], claim):
+            yield NoteClaim(claim, _subject(before), note.first_line)
     for match in _INTRODUCED.finditer(text):
-        if not find_units(match["unit"]) and (claim := _other_claim(match, note.place)):
-            yield NoteClaim(claim, words(match["subject"]), note.first_line)
+        if not find_units(match["unit"]) and (other := _other_claim(match, note.place)):
+            yield NoteClaim(other, words(match["subject"]), note.first_line)
     for match in _ENERGY_BEFORE_BASIS.finditer(text):
         if not any(mention.start == match.start(1) for mention in mentions):
             yield NoteClaim(Claim(note.place, other=match[1]), ["energy"], note.first_line)
+
+
+def _is_aside(before: str, spelling: str, claim: Claim) -> bool:
+    """Whether what looks like a unit is none of the values': "from eV", "4 molecules per cell", "run by Ha"."""
+    if _DENIAL.search(before):
+        return True
+    if len(spelling) == 2 and spelling != "eV":
+        return not _INTRODUCTION.search(before)
+    is_basis_alone = not (claim.energy.name or claim.other)
+    return is_basis_alone and bool(_COUNTED_THING.search(before))
 
 
 def _subject(before: str) -> list[str]:
@@ -121,9 +140,10 @@ def _other_claim(match: re.Match[str], place: str) -> Claim | None:
     """The claim of a phrase such as "energies in cm-1" or "unit: furlong"."""
     subject = match["subject"].casefold()
     unit = match["unit"].strip()
-    if dimension(unit) or subject in ("unit", "units") or "units of" in match["link"]:
+    is_about_units = subject in ("unit", "units") and not _KIND_OF_UNIT.search(match.string, 0, match.start())
+    if dimension(unit) or is_about_units or "units of" in match["link"]:
         return Claim(place, other=unit)
-    if subject in ENERGY_WORDS | RESULT_WORDS and match["link"] == " in " and " " not in unit:
+    if subject in ("energy", "energies", "values") and match["link"] == " in " and " " not in unit:
         return Claim(place, other=unit, unsure=True)
     return None
 

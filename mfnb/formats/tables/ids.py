@@ -1,6 +1,7 @@
 """Match the ids in a file to known crystals, and find the column that holds them."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 
 from mfnb.errors import InputError
@@ -51,7 +52,7 @@ def _without_ending(name: str) -> str:
 
 
 def _key(name: str) -> str:
-    name = _without_ending(name).removeprefix("'").casefold()
+    name = unicodedata.normalize("NFC", _without_ending(name)).removeprefix("'").casefold()
     return (name.lstrip("0") or "0") if name.isdecimal() else name
 
 

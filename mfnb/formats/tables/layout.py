@@ -139,12 +139,11 @@ def _is_units(row: Row, match: IdMatcher) -> bool:
     cells = [_unbracketed(name).strip("#") for name in _names(row)]
     if any(is_number(split_quantity(cell)[0]) or match(cell) for cell in cells):
         return False
-    units = [cell for cell in cells if plain(cell).strip(":") not in _NO_UNIT]
+    units = [cell for cell in cells if plain(cell).strip(":") not in _NO_UNIT and re.search(r"\w", cell)]
     if all(parse_unit(cell) or dimension(cell) for cell in units):
         return True
-    is_labelled = plain(cells[0]).strip(":") in ("-", "unit", "units")
-    is_beside_ids = cells[0] == "" and any(parse_unit(cell) for cell in units)
-    return not row.text and (is_labelled or is_beside_ids)
+    is_beside_ids = plain(cells[0]).strip(":") in _NO_UNIT
+    return is_beside_ids and not row.text and any(map(parse_unit, units))
 
 
 def _units_joined(row: Row) -> Row:

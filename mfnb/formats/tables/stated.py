@@ -9,6 +9,7 @@ import pandas as pd
 from mfnb.dimensions import could_measure_energy
 from mfnb.errors import InputError
 from mfnb.formats.tables.claims import Claim, NoteClaim, agreed_unit, header_claims, note_claims, unit_claim
+from mfnb.formats.tables.layout import Note
 from mfnb.formats.tables.numbers import cell_text, is_empty, is_number, split_quantity
 from mfnb.formats.tables.table import Table
 from mfnb.formats.tables.words import (
@@ -26,6 +27,7 @@ from mfnb.names import listed
 from mfnb.units import EnergyUnit, molar_factor, parse_unit, stated_unit
 
 _UNIT_WORDS = frozenset(("unit", "units"))
+_REMARK_WORDS = frozenset(("comment", "comments", "note", "notes", "remark", "remarks"))
 _OTHER_SENSES_OF_UNIT = frozenset(("cell", "formula", "asymmetric", "building"))
 _GENERAL_WORDS = ENERGY_WORDS | RESULT_WORDS | _UNIT_WORDS | {"all"}
 _SAMPLE_CELLS = 200  # enough to tell a column of units
@@ -68,6 +70,7 @@ class StatedUnits:
             shared.append(unit_claim(given, "the unit that you gave"))
         notes = self._notes_about(name, is_energy)
         beside = [self.table.columns[column] for column in self._unit_columns_of(name, is_energy)]
+        beside += self._remarked_units() if is_energy else []
         in_cells = self.table.has_units_in_cells(name)
 
         agreed: dict[tuple[tuple[str, ...], int], str] = {}
@@ -108,6 +111,15 @@ class StatedUnits:
             return any(parse_unit(f"per {cell}") for cell in cells)
         is_called_unit = not _UNIT_WORDS.isdisjoint(said) and _OTHER_SENSES_OF_UNIT.isdisjoint(said)
         return is_called_unit or all(map(parse_unit, cells))
+
+    def _remarked_units(self) -> list[list[str]]:
+        """For each column of remarks, the unit that each row's remark gives the energies, or ""."""
+        columns = []
+        for name, cells in self.table.columns.items():
+            if name not in self.unit_columns and not _REMARK_WORDS.isdisjoint(words(name)):
+                units = {cell: _remarked_unit(cell_text(cell)) for cell in set(cells)}
+                columns.append([units[cell] for cell in cells])
+        return columns
 
     def _unit_columns_of(self, name: str, is_energy: bool) -> list[str]:
         return [column for column in self.unit_columns if self._gives_unit(column, name, is_energy)]
@@ -161,6 +173,11 @@ class StatedUnits:
         if any(note.claim.energy.name for note in own):
             general = [note for note in general if not note.claim.energy.name]
         return own + general + doubts
+
+
+def _remarked_unit(remark: str) -> str:
+    notes = [note for note in note_claims(Note("", remark)) if not note.claim.unsure and _is_about_energies(note)]
+    return " ".join(note.claim.text for note in notes)
 
 
 def _energy_name(header: str) -> str:

@@ -47,7 +47,7 @@ def words(text: str) -> list[str]:
 
 def header_words(header: str) -> list[str]:
     """The `words` of a header without its unit."""
-    text = tidy(split_unit(header)[0])
+    text = re.sub(r"^- ?(?=\w)", "minus ", tidy(split_unit(header)[0]))
     units = [mention for mention in find_units(text) if not is_measurement(text[: mention.start])]
     return words(without_mentions(text, units))
 
