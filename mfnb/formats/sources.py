@@ -46,7 +46,8 @@ class Source:
         from bs4 import UnicodeDammit
 
         content = self.content() or b"\n"  # UnicodeDammit logs a complaint about an empty file
-        return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+        return text.replace("\r\n", "\n").replace("\r", "\n")
 
     def text_beside(self, name: str) -> str | None:
         """The text of another file in this one's folder or below it, if it is there."""

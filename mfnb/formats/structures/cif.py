@@ -19,7 +19,7 @@ from mfnb.formats.structures.blocks import Block, Sites, Structure, disordered, 
 from mfnb.formats.structures.cif_symmetry import REMEDY, listed_operators, named_group
 from mfnb.formats.structures.cif_tags import Tags
 from mfnb.formats.structures.contents import Formula, parse_formula
-from mfnb.formats.structures.labels import element_of
+from mfnb.formats.structures.labels import element_of, require_possible_metals
 from mfnb.formats.structures.operators import operator_set, parse_operators
 from mfnb.units import stated_unit
 
@@ -82,6 +82,8 @@ def _parse(body: str, first_line: int) -> Structure:
     ]
     if formulas and not any(fits):
         structure.mismatch = formulas[0].mismatch(structure.numbers, "_chemical_formula_sum")
+    if not formulas and not tags.every("_atom_site_type_symbol"):
+        require_possible_metals(structure)
     _note_values(structure, tags)
     return structure
 

@@ -1,6 +1,8 @@
 """The symmetry that a CIF states: by its operators, and by the name or number of its space group."""
 
 import re
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import gemmi
@@ -38,19 +40,41 @@ def listed_operators(tags: Tags) -> Floats | None:
 
 
 def named_group(tags: Tags, cell: Floats) -> NamedGroup | None:
-    """The group of the Hall symbol, else of the Hermann-Mauguin symbol, else of the number, if the file has any."""
-    hall = tags.text("_space_group_name_Hall", "_symmetry_space_group_name_Hall")
-    name = tags.text(*_NAME_TAGS)
-    number = tags.text("_space_group_IT_number", "_symmetry_Int_Tables_number")
-    if hall:
-        try:
-            return NamedGroup(hall, group_operators(gemmi.symops_from_hall(hall)))
-        except (RuntimeError, ValueError):
-            raise InputError(f"The Hall symbol '{hall}' is not valid. {REMEDY}") from None
-    if name:
-        return _group_of_name(name, cell)
-    if not number:
+    """The group of the Hall symbol, else of the Hermann-Mauguin symbol, else of the number, if the file has any.
+
+    If a later one of these has more operators, that one is returned, with a doubt.
+    """
+    readers = (
+        (_group_of_hall, tags.text("_space_group_name_Hall", "_symmetry_space_group_name_Hall")),
+        (partial(_group_of_name, cell=cell), tags.text(*_NAME_TAGS)),
+        (_group_of_number, tags.text("_space_group_IT_number", "_symmetry_Int_Tables_number")),
+    )
+    stated = [(read, text) for read, text in readers if text]
+    if not stated:
         return None
+    read, text = stated.pop(0)
+    group = read(text)
+    for read, text in stated:
+        with suppress(InputError):  # what the first has settled need not be readable
+            other = read(text)
+            if _rotation_count(other) > _rotation_count(group):
+                return other._replace(doubt=f"The file names two space groups: {group.name} and {other.name}.")
+    return group
+
+
+def _rotation_count(group: NamedGroup) -> int:
+    """The number of operators apart from centring, which is the same in every setting."""
+    return len({rotation.tobytes() for rotation in group.operators[:, :, :3]})
+
+
+def _group_of_hall(hall: str) -> NamedGroup:
+    try:
+        return NamedGroup(hall, group_operators(gemmi.symops_from_hall(hall)))
+    except (RuntimeError, ValueError):
+        raise InputError(f"The Hall symbol '{hall}' is not valid. {REMEDY}") from None
+
+
+def _group_of_number(number: str) -> NamedGroup:
     if not (number.isdecimal() and 1 <= int(number) <= _SPACE_GROUPS):
         raise InputError(f"There is no space group number {number}. {REMEDY}")
     operators = group_operators(gemmi.find_spacegroup_by_number(int(number)).operations())
