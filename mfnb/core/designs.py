@@ -61,6 +61,25 @@ def cluster_centres(features: Floats, taken: Ints, candidates: Ints, count: int,
     return candidates[chosen[len(taken) :]]
 
 
+def unvisited_families(features: Floats, taken: Ints, candidates: Ints, count: int) -> Ints:
+    """Up to `count` candidates, each the one that most shortens the way from the candidates to a row that is `taken`.
+
+    So each is the middle of a group that has no value yet, where `maximin` would take a lone oddity.
+    """
+    points = features[candidates].astype(float)
+    between = squared_distances(points, points)
+    nearest = between.max(axis=1, initial=0)
+    for part in blocks(len(taken), 256):
+        nearest = np.minimum(nearest, squared_distances(points, features[taken[part]].astype(float)).min(axis=1))
+    chosen: list[int] = []
+    for _ in range(min(count, len(candidates))):
+        gains = np.maximum(nearest - between, 0).sum(axis=1)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        nearest = np.minimum(nearest, between[chosen[-1]])
+    return candidates[chosen]
+
+
 class VarianceReducer:
     """Tracks how much each point's value would lower the weighted mean variance of a Gaussian vector.
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.mixtures import Mixture
 
 
 class Values(NamedTuple):
@@ -37,11 +38,13 @@ class Known:
         self.known = values
         self.mean = values
         self.variance = np.zeros(len(values))
+        self.marginals = Mixture.normal(self.variance)
+        self.suspect = np.zeros(len(values), bool)
 
     def covariance(self, a: Ints, b: Ints) -> Floats:
         """Zeros (len(a), len(b))."""
         return np.zeros((len(a), len(b)))
 
-    def deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
+    def deviations(self, rows: Ints, count: int, rng: np.random.Generator, paired: bool = False) -> Floats:
         """Zeros (len(rows), count)."""
         return np.zeros((len(rows), count), np.float32)

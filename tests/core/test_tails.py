@@ -9,7 +9,7 @@ from scipy import stats
 
 from mfnb.core import jumps
 from mfnb.core.autoregressive import Known, Values, fit_level
-from mfnb.core.belief import Belief, Outset
+from mfnb.core.estimate import Estimate, Outset
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
 from mfnb.core.mixtures import Mixture
@@ -43,7 +43,7 @@ PRIOR = TailPrior(
 
 def belief(values, rows, below=None, errors=0.0, **outset):
     data = Values(SIZE, rows, values[rows], np.zeros(len(rows)) + errors)
-    return Belief(fit_level(RECIPE, data, below or Known(LOW)), Outset(**{"prior": PRIOR} | outset))
+    return Estimate(fit_level(RECIPE, data, below or Known(LOW)), Outset(**{"prior": PRIOR} | outset))
 
 
 def random_mixture(seed):

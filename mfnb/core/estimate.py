@@ -42,7 +42,7 @@ class _Scatter(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class Estimate:
     """A joint distribution over every crystal's value at one level."""
 
     posterior: Posterior
@@ -77,7 +77,7 @@ class Belief:
     def relief(self) -> Relief:
         """Where each crystal stands in the landscape."""
         below = self.posterior.below
-        unsound = below.suspect if isinstance(below, Belief) else np.zeros(len(self.mean), bool)
+        unsound = below.suspect if isinstance(below, Estimate) else np.zeros(len(self.mean), bool)
         reach = self.outset.prior.reach if self.outset.prior else -np.inf
         return relief_of(self.posterior, self.outset.sign, self.outset.groups, unsound, reach)
 
@@ -158,7 +158,7 @@ class Belief:
     def _inherited_marginals(self, variance: Floats, rows: Ints | slice) -> Mixture:
         """The level below's deviations at `rows`, scaled to this variance."""
         below = self.posterior.below
-        if not isinstance(below, Belief):
+        if not isinstance(below, Estimate):
             return Mixture.normal(np.sqrt(variance))
         shares = variance / np.maximum(below.variance[rows], 1e-300)
         return below.marginals.at(rows).scaled(np.copysign(np.sqrt(shares), self.slope))

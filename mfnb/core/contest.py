@@ -1,0 +1,240 @@
+"""Who wins among all crystals, counted in joint draws of the likeliest. Lower is better throughout.
+
+The others form a crowd. Each has a tiny chance, but they are many, and their sum is what makes a stop false. So they
+enter every draw too: as independent crystals with their own distributions, which makes them a Poisson process.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mfnb.core import ranks
+from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.mixtures import Mixture
+from mfnb.core.progress import part_of
+from mfnb.core.threads import blocks
+
+_MOST_CONTENDERS = 1200  # with the training values, they then mostly stay within `kernels.EXACT_DRAWS`
+_MOST_RANKED = 8000  # contenders for whole ranks, which the crowd gives only on average
+_CROWD_CHANCE = 0.01  # the crowd may hold this much chance in all before its likeliest members are drawn
+_CROWD_SAMPLE = 2000  # crystals that stand for a larger crowd
+_CROWD_POINTS = 10  # losses at which the crowd is counted; between them its logarithm is nearly straight
+_CELLS = 16_000_000  # crystals x draws held at once
+_PRIOR_WINS = 8  # a chance from a crystal's own distribution weighs as much as this many wins in the draws
+_MOST_FRONT = 100  # leaders of a front that each crystal is held against
+LEAST_CHANCE = 1e-9  # nothing that is uncertain is impossible
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The crystals that compete."""
+
+    losses: Floats  # (crystals,) as expected
+    marginals: Mixture  # of each one's deviation from that
+    eligible: Floats  # (crystals,) the chance that each may take part
+    draw: Callable[[Ints, int], Floats]  # (rows, count) joint losses, infinite where a crystal may not take part
+
+    @cached_property
+    def uncertain(self) -> Bools:
+        """(crystals,) whether a crystal takes part with an uncertain loss, or may or may not take part."""
+        return np.asarray((self.eligible > 0) & ((self.marginals.variance > 0) | (self.eligible < 1)))
+
+    def chance_below(self, bar: float, bar_variance: float = 0.0) -> Floats:
+        """(crystals,) the chance of taking part and passing a bar, from each one's own distribution."""
+        blurred = self.marginals.plus(Mixture.normal(np.full(len(self.losses), np.sqrt(bar_variance))))
+        return np.asarray(blurred.chance_below(bar - self.losses) * self.eligible)
+
+
+class Tally(NamedTuple):
+    """The outcome of a contest."""
+
+    chance: Floats  # (crystals,) of being among the winners
+    confidence: float  # that the leaders are the winners
+    bar_variance: float  # of the loss that a winner must pass
+
+
+class Crowd:
+    """The crystals of a field that are not `drawn`, between the lowest and highest finite one of `losses`."""
+
+    def __init__(self, field: Field, drawn: Ints, rough: Floats, losses: Floats, rng: np.random.Generator) -> None:
+        rows = np.setdiff1d(np.flatnonzero(field.eligible > 0), drawn)
+        weights = field.eligible[rows]
+        if len(rows) > _CROWD_SAMPLE:
+            shares = (rough[rows] / max(rough[rows].sum(), LEAST_CHANCE) + 1 / len(rows)) / 2
+            kept_chance = np.minimum(_CROWD_SAMPLE * shares, 1)
+            kept = rng.random(len(rows)) < kept_chance
+            weights = (weights / kept_chance)[kept]
+            rows = rows[kept]
+        finite = losses[np.isfinite(losses)].astype(float)
+        self._losses = np.unique(np.quantile(finite, np.linspace(0, 1, _CROWD_POINTS))) if finite.size else np.zeros(1)
+        marginals = field.marginals.at(rows)
+        counts = [weights @ marginals.chance_below(loss - field.losses[rows]) for loss in self._losses]
+        self._logs = np.log(np.maximum(counts, 1e-300))
+        self._rng = rng
+
+    def expected_below(self, losses: Floats) -> Floats:
+        """How many of the crowd are expected below each of these losses."""
+        return np.asarray(np.exp(np.interp(losses, self._losses, self._logs)))
+
+    def lowest(self, places: int, count: int) -> Floats:
+        """(places, count) the crowd's lowest losses in each of `count` draws; infinite past the highest loss."""
+        arrivals = np.log(self._rng.exponential(size=(places, count)).cumsum(axis=0))
+        losses = np.interp(arrivals, self._logs, self._losses, right=np.inf).astype(np.float32)
+        return np.where(np.isfinite(losses), np.nextafter(losses, np.float32(-np.inf)), losses)
+
+
+def top_tally(field: Field, leaders: Ints, top: int, count: int, rng: np.random.Generator) -> Tally:
+    """The contest for the `top` lowest, in `count` draws. `leaders` are the rows expected to win, best first."""
+    rough = _rough_chance(field, leaders[-1])
+    sure = np.flatnonzero((field.eligible > 0) & ~field.uncertain)
+    runners_up = sure[np.argsort(field.losses[sure], kind="stable")[:top]]  # no bar lies above the last of these
+    rows = _contenders([leaders, runners_up], rough, _MOST_CONTENDERS)
+    wins = np.zeros(len(rows) + top)
+    settled = 0
+    bars = []
+    crowd = None
+    for losses in _drawn(field, rows, count):
+        if crowd is None:
+            decisive = np.concatenate([losses.min(axis=0), ranks.top_counts(losses, top)[1]])
+            crowd = Crowd(field, rows, rough, decisive, rng)
+        everyone = np.vstack([losses, crowd.lowest(top, losses.shape[1])])
+        counts, bar = ranks.top_counts(everyone, top)
+        wins += counts
+        bars.append(bar)
+        settled += int(ranks.leads(everyone, np.arange(len(leaders))).sum())
+    smooth, bar_variance = _smooth_chance(field, np.concatenate(bars), rough)
+    chance = _steadied(field, smooth, rows, wins[: len(rows)], wins[len(rows) :].sum(), count)
+    return Tally(chance, _never_sure(settled / count, field.uncertain, count), bar_variance)
+
+
+def beat_tally(field: Field, leaders: Ints, rivals: Ints, count: int, rng: np.random.Generator) -> Tally:
+    """The contest to lie below all `rivals`. Without `leaders`, the confidence is that nothing does."""
+    rough = _rough_chance(field, rivals[field.losses[rivals].argmin()])
+    rows = _contenders([leaders, rivals], rough, _MOST_CONTENDERS)
+    is_leader = np.isin(rows, leaders)[:, None]
+    wins = np.zeros(len(rows))
+    bars = []
+    settled = []
+    for losses in _drawn(field, rows, count):
+        bars.append(losses[np.isin(rows, rivals)].min(axis=0))
+        winners = losses < bars[-1]
+        wins += winners.sum(axis=1)
+        settled.append((winners == is_leader).all(axis=0))
+    bar = np.concatenate(bars)
+    from_crowd = Crowd(field, rows, rough, bar, rng).expected_below(bar)
+    smooth, bar_variance = _smooth_chance(field, bar, rough)
+    chance = _steadied(field, smooth, rows, wins, from_crowd.sum(), count)
+    chance[rivals] = 0
+    confidence = float(np.mean(np.concatenate(settled) * np.exp(-from_crowd)))
+    return Tally(chance, _never_sure(confidence, field.uncertain, count), bar_variance)
+
+
+def front_tally(fields: Sequence[Field], draw: Callable[[Ints, int], Floats], leaders: Ints, count: int) -> Tally:
+    """The contest for the Pareto front of several fields. `draw` gives joint losses (fields, rows, count).
+
+    The confidence is that the front holds no crystal but the `leaders`.
+    """
+    rough = _undominated_chance(fields, leaders)
+    rows = _contenders([leaders], rough, _MOST_CONTENDERS)
+    winners = ranks.pareto_fronts(draw(rows, count))
+    from_crowd = float(np.delete(rough, rows).sum())
+    confidence = float((~winners[len(leaders) :].any(axis=0)).mean()) * np.exp(-from_crowd)
+    uncertain = np.any([field.uncertain for field in fields], axis=0)
+    chance = _blended(rough, rows, winners.sum(axis=1), count)
+    chance = np.where(uncertain, _within_reason(chance), 0.0)
+    sure = ~uncertain[rows]
+    chance[rows[sure]] = winners[sure].mean(axis=1)
+    return Tally(chance, _never_sure(confidence, uncertain, count), bar_variance=0.0)
+
+
+def drawn_ranks(field: Field, wanted: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """(wanted, count) the rank, from 1, of some distinct rows in each joint draw."""
+    rough = _rough_chance(field, wanted[field.losses[wanted].argmax()])
+    rows = _contenders([wanted], rough, _MOST_RANKED)
+    parts = []
+    for losses in _drawn(field, rows, count):
+        own = losses[: len(wanted)]
+        from_crowd = Crowd(field, rows, rough, own, rng).expected_below(own) + rng.random(own.shape[1])
+        parts.append(ranks.ranks_of(losses)[: len(wanted)] + from_crowd.astype(np.int32))
+    return np.hstack(parts)
+
+
+def _rough_chance(field: Field, bar_row: int) -> Floats:
+    return field.chance_below(field.losses[bar_row], field.marginals.at(np.array([bar_row])).variance[0])
+
+
+def _contenders(first: list[Ints], rough: Floats, most: int) -> Ints:
+    """The `first` rows in their order, then the likeliest of the others."""
+    likeliest = np.argsort(-rough, kind="stable")
+    beyond = np.cumsum(rough[likeliest[::-1]])  # the chance held by each tail of the list
+    rows = np.concatenate([*first, likeliest[: min(np.count_nonzero(beyond > _CROWD_CHANCE), most)]])
+    _, places = np.unique(rows, return_index=True)
+    return rows[np.sort(places)]
+
+
+def _drawn(field: Field, rows: Ints, count: int) -> Iterator[Floats]:
+    for part in blocks(count, max(_CELLS // len(rows), 1)):
+        with part_of("Drawing from the model", part.start, count, counted=False):
+            losses = field.draw(rows, part.stop - part.start)
+        yield losses
+
+
+def _smooth_chance(field: Field, bars: Floats, otherwise: Floats) -> tuple[Floats, float]:
+    """Each crystal's own chance of passing a bar like those drawn, and the variance of those."""
+    finite = bars[np.isfinite(bars)].astype(float)
+    if not finite.size:
+        return otherwise, 0.0
+    return field.chance_below(float(finite.mean()), float(finite.var())), float(finite.var())
+
+
+def _blended(smooth: Floats, rows: Ints, wins: Floats, count: int) -> Floats:
+    """(crystals,) rare wins are too few to count, so the smooth chance stands in for them."""
+    chance = smooth.copy()
+    prior = np.maximum(smooth[rows], (wins - 1) / (2 * count))  # a far lower one is refuted by the wins
+    chance[rows] = prior * (wins + _PRIOR_WINS) / (prior * count + _PRIOR_WINS)
+    return chance
+
+
+def _steadied(field: Field, smooth: Floats, rows: Ints, wins: Floats, crowd_wins: float, count: int) -> Floats:
+    """(crystals,) chances that add up to the number of winners."""
+    uncertain = field.uncertain
+    chance = np.where(uncertain, _blended(smooth, rows, wins, count), 0.0)
+    in_crowd = np.ones(len(chance), bool)
+    in_crowd[rows] = False
+    chance[in_crowd] *= (crowd_wins + 1) / (count * chance[in_crowd].sum() + 1)
+    drawn = uncertain & ~in_crowd
+    chance[drawn] *= (wins[uncertain[rows]].sum() + 1) / (count * chance[drawn].sum() + 1)
+    chance[uncertain] = _within_reason(chance[uncertain])
+
+    sure_wins = np.where(uncertain[rows], 0.0, wins)
+    left = (wins.sum() + crowd_wins) / count - chance.sum()
+    chance[rows] += np.clip(sure_wins * left / max(sure_wins.sum(), 1e-300), 0, 1)
+    return chance
+
+
+def _undominated_chance(fields: Sequence[Field], leaders: Ints) -> Floats:
+    """(crystals,) the chance of passing, in some respect, the leader that is hardest to pass."""
+    losses = np.array([field.losses for field in fields])
+    sds = np.sqrt([field.marginals.variance for field in fields]) + 1e-12
+    standing = np.full(losses.shape[1], np.inf)
+    hardest = np.zeros(losses.shape[1], np.int64)
+    for leader in leaders[:: len(leaders) // _MOST_FRONT + 1]:
+        own = ((losses[:, leader, None] - losses) / sds).max(axis=0)
+        hardest[own < standing] = leader
+        standing = np.minimum(standing, own)
+    worse = [1 - field.marginals.chance_below(field.losses[hardest] - field.losses) for field in fields]
+    return np.asarray((1 - np.prod(worse, axis=0)) * fields[0].eligible)
+
+
+def _within_reason(chances: Floats) -> Floats:
+    return np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)
+
+
+def _never_sure(confidence: float, uncertain: Bools, count: int) -> float:
+    """What happened in all of `count` draws, or in none, is still not sure."""
+    return float(np.clip(confidence, LEAST_CHANCE, 1 - 0.5 / count) if uncertain.any() else confidence)
