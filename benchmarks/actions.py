@@ -80,7 +80,7 @@ def timed_steps(count: int) -> Iterator[tuple[str, Callable[[], object]]]:
     )
     study = made["study"]
     yield "Check structures", lambda: mfnb.find_problems(study.landscape)
-    yield "Describe", lambda: study.model("energy").descriptor
+    yield "Describe", lambda: study.chain("energy").features("pbe")
     yield "Design", keep("batch", lambda: study.design("energy", {"pbe": VALUES[count]}))
     yield "Write 50 jobs", lambda: mfnb.write_jobs(study, made["batch"][:50], "jobs", "dftb", "gfn1-xtb")
     finish_jobs(Path("jobs"))
@@ -142,10 +142,11 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
         write_landscape("oxalic-acid", 2000)
         for name, work in (
             ("Symmetry functions", "mfnb.SymmetryFunctions().per_crystal"),
-            ("The default descriptor", "chemistry_features"),
+            ("The default descriptor", "describe"),
         ):
             code = (
-                "import time, mfnb; from mfnb.descriptors.chemistry import chemistry_features; "
+                "import time, mfnb; from mfnb.descriptors import chemistry, descriptor; "
+                "describe = lambda landscape: chemistry.DESCRIPTOR.blocks(descriptor.Geometries(landscape)); "
                 f"whole = mfnb.read_landscape('structures.zip'); whole.table; {work}(whole.select(whole.ids[:9])); "
                 f"start = time.perf_counter(); {work}(whole); print(time.perf_counter() - start)"
             )

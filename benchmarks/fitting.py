@@ -15,7 +15,8 @@ from smt.applications.mfk import MFK
 import mfnb
 from benchmarks import datasets
 from benchmarks.common import Row, ratio, row, seconds
-from mfnb.descriptors.choices import symmetry_function_components
+from mfnb.descriptors import symmetry_functions
+from mfnb.descriptors.descriptor import Geometries
 
 LOW, HIGH, NEW = 210, 21, 400
 
@@ -60,7 +61,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
     """All get the same principal components of the symmetry functions: 30, or 10 for SMT, which is slow with more."""
     replay = datasets.oxalic_acid(data)
     ids = replay.pool[np.random.default_rng(0).permutation(len(replay.pool))[: LOW + NEW]]
-    components = symmetry_function_components(replay.landscape.select(ids)).astype(float)
+    components = symmetry_functions.DESCRIPTOR.table(Geometries(replay.landscape.select(ids))).astype(float)
     low, high = (replay.values["energy", level][ids].to_numpy() for level in ("low", "high"))
     for name, peer, count in (("Emukit", emukit, 30), ("SMT", smt, 10)):
         case = components[:, :count] / components[:, 0].std(), low[:LOW], high[:HIGH]

@@ -29,9 +29,9 @@ from benchmarks.common import Row, row
 from mfnb.core.porosity.adsorption import STP_DENSITY
 from mfnb.core.porosity.grids import cell_heights
 from mfnb.core.porosity.time_series import correlated_average
-from mfnb.evaluators.measurement import Measurement
 from mfnb.evaluators.methane import UFF_TRAPPE, MethaneCapacity, MethaneEstimate
 from mfnb.evaluators.uff_trappe import METHANE_CRITICAL_POINT
+from mfnb.result import Measurement
 
 UNBLOCKED = MethaneCapacity(block_pockets=False)  # RASPA is given no blocking spheres
 OPEN_CRYSTAL, NARROW_CRYSTAL = "job_00120", "job_00220"

@@ -16,6 +16,14 @@ class StudyExistsError(InputError, FileExistsError):
     """Creating a study would overwrite a file."""
 
 
+class DamageError(InputError):
+    """A study file is not as it was written."""
+
+
+class SlipError(InputError):
+    """New values cannot be right. The message names the likely cause, and `insist` lets them in all the same."""
+
+
 class StorageError(OSError):
     """The study file could not be read or written, and is unchanged."""
 

@@ -31,10 +31,10 @@ def lab_command(study: Path | None, folder: Path | None, example: str | None, op
     if study and example:
         raise InputError("Give a study or an example, not both.")
     if study:
-        from mfnb.study.store import Store
+        from mfnb.study.study import Study
 
         study = study.expanduser().resolve()
-        Store.open(study).close()
+        Study.open(study).close()
         if not study.is_relative_to(folder):
             raise InputError(f"{study} is not inside {folder}. Leave out --folder.")
     try:

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 import mfnb
+from mfnb.beliefs.prediction import Prediction
 from mfnb.core.progress import track
 from mfnb.errors import InputError
 from mfnb.formats.exports import require_new, write_file
@@ -14,9 +15,8 @@ from mfnb.markup import table_html
 from mfnb.names import safe_name
 from mfnb.plots import figures as standard
 from mfnb.plots.style import figure_html, make_figure, save_figure
-from mfnb.study import overview
-from mfnb.study.prediction import Prediction
 from mfnb.study.study import Study
+from mfnb.views import overview
 
 _ROWS = 30
 _STYLE = """
@@ -27,29 +27,22 @@ th, td { padding: 2px 10px; text-align: right; border-bottom: 1px solid #ddd; }
 th:first-child, td:first-child { text-align: left; white-space: nowrap; }
 figure { display: inline-block; width: 21.2rem; margin: 0.5rem; } img { width: 100%; } figcaption { font-weight: 600; }
 """
-_MODELS = {
-    "default": "an autoregressive Gaussian process after Egorova et al. (J. Phys. Chem. A 124, 8065, 2020), with a sum "
-    "of kernels whose weights were set at their posterior mode",
-    "paper": "the autoregressive Gaussian process of Egorova et al. (J. Phys. Chem. A 124, 8065, 2020), with its "
-    "published kernel and priors",
-    "mo-pdts": "the Gaussian process of Pyzer-Knapp et al. (Sci. Adv. 7, eabi4763, 2021), with a Matern 3/2 kernel and "
-    "fitted white noise",
-}
 
 
 def methods_paragraph(study: Study, prediction: Prediction) -> str:
     """What was computed and how the rest was predicted, for a paper's methods section."""
-    model = prediction.model
-    counts = ", ".join(f"{len(model.data[level].rows):,} at level {level}" for level in model.chain(prediction.level))
+    chain = prediction.chain
+    counts = ", ".join(f"{len(chain.data[level].rows):,} at level {level}" for level in chain.path(prediction.level))
     text = (
         f"For the {prediction.name} of {len(study.landscape):,} candidate crystals, the values computed were {counts}."
     )
     if prediction.table["computed"].all():
         return text
-    source = f"the {model.descriptor.title}" if model.descriptor.title else "no descriptors"
+    title = chain.features(prediction.level).title
+    source = f"the {title}" if title else "no descriptors"
     return (
         f"{text} The other {prediction.level} values were predicted with mfnb {mfnb.__version__} (seed {study.seed}) "
-        f"by {_MODELS[model.property.model]}, using {source}. Intervals are those of its Student t posterior, and "
+        f"by {chain.model.description}, using {source}. Intervals are those of its Student t posterior, and "
         f"rank probabilities come from joint posterior draws. {prediction.summary()}"
     )
 
@@ -62,9 +55,17 @@ def write_report(
     figures: str | PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write the report. With `figures`, also save each figure into that folder as SVG and PDF."""
+    """Write one self-contained HTML file with figures, rankings and methods.
+
+    Args:
+        study: What to report on.
+        path: The file.
+        top: How many of the best crystals count as the top.
+        figures: A folder in which each figure is also saved as SVG and PDF.
+        overwrite: Replace files that exist.
+    """
     require_new(path, overwrite)
-    names = [name for name in study.properties if study.model(name).observed]
+    names = [name for name in study.properties if study.chain(name).observed]
     if not names:
         raise InputError("The study has no values to report. Record some first.")
     title = study.path.stem if study.path else "mfnb study"
@@ -79,7 +80,7 @@ def write_report(
     for number, name in enumerate(names, 1):
         prediction = study.predict(name)
         ranking = prediction.ranking(top)
-        table = overview.ranking_table(study, prediction, ranking).rename(
+        table = overview.ranking_table(study, prediction, ranking, expand=False).rename(
             columns=overview.ranking_headers(prediction, top)
         )
         parts += [

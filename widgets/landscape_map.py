@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 
 from mfnb.plots import figures, maps
 from mfnb.plots.style import Drawing, finish
-from mfnb.study import overview
 from mfnb.study.study import Study
+from mfnb.views import overview
 from mfnb.widgets.controls import Action, Text, field, on_change, row, set_options, show
 from mfnb.widgets.gallery import save_drawings
 from mfnb.widgets.state import State

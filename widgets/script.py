@@ -13,7 +13,7 @@ class Script:
     """Lines of Python, and the variables that they have made."""
 
     def __init__(self) -> None:
-        self.lines = ["import mfnb", "from mfnb import Limit, Property, backtests"]
+        self.lines = ["import mfnb", "from mfnb import Goal, Level, Limit, Property, backtests"]
         self.variables: dict[str, Any] = {}
 
     def call(self, target: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -52,7 +52,7 @@ class State(tl.HasTraits):
         """Switch to a study."""
         if not (names := list(study.properties)):
             raise InputError("This study has no property. Add one with `mfnb define` or Study.set_property.")
-        unfinished = [name for name in names if study.model(name).open_levels]
+        unfinished = [name for name in names if study.chain(name).open_levels]
         with self.hold_trait_notifications():
             self.study, self.revision, self.name = study, study.revision, (unfinished or names)[0]
             self.selected, self.batch, self.pins, self.leaders = "", None, (), ()

@@ -10,8 +10,8 @@ import ipywidgets as w
 from mfnb.crystals.scene import build_scene
 from mfnb.formats.exports import export_crystals
 from mfnb.names import safe_name
-from mfnb.study.overview import crystal_facts
 from mfnb.study.study import Study
+from mfnb.views.overview import crystal_facts
 from mfnb.widgets.controls import Action, Text, button, field, free_path, on_change, row, show
 from mfnb.widgets.stage import Stage
 from mfnb.widgets.state import State
@@ -86,7 +86,7 @@ class CrystalViewer(View):
             "axis": axis,
         }
         if (wanted := (self.study, id, self.cells.value, options)) != self._drawn[side]:
-            crystal = self.study.landscape.crystal(id)
+            crystal = self.study.latest_crystal(id)
             repeats = max(min(self.cells.value, int((_MOST_ATOMS / len(crystal)) ** (1 / 3))), 1)
             self.stages[side].show(id, build_scene(crystal, repeats), **options)
             self._drawn[side] = wanted

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ipywidgets as w
 
 from mfnb.report import write_report
-from mfnb.study.overview import cost_sentence
 from mfnb.study.study import Study
+from mfnb.views.overview import cost_sentence
 from mfnb.widgets.controls import Action, Text, field, free_path, on_change, row, set_options, show, styled
 from mfnb.widgets.landscape_map import LandscapeMap
 from mfnb.widgets.panels.data import DataPanel

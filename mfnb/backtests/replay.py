@@ -11,7 +11,7 @@ import pandas as pd
 
 from mfnb.crystals.landscape import Landscape
 from mfnb.errors import InputError
-from mfnb.study.property import Property
+from mfnb.properties import Property
 from mfnb.study.study import Study
 
 

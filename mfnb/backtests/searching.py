@@ -60,7 +60,7 @@ def replay_search(
             replay.play(study, jobs)
             evaluations += jobs["id"].nunique()
             cost += sum(costs[job.level][job.id] if costs else job.cost for job in jobs.itertuples())
-            computed = truth[list(set.intersection(*(set(study.arrays(item.name, item.top)[0]) for item in paid)))]
+            computed = truth[list(set.intersection(*(set(study.values(item.name, item.top).index) for item in paid)))]
             found = int((computed >= bar).sum())
             rows.append(
                 {

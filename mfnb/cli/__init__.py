@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from mfnb.cli import computing, planning, results, starting, studies
+from mfnb.cli import computing, editing, planning, results, starting, studies
 from mfnb.core.progress import with_bars
 from mfnb.errors import InputError
 
@@ -17,8 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (*starting.COMMANDS, *studies.COMMANDS, *planning.COMMANDS, *computing.COMMANDS, *results.COMMANDS):
-    app.command()(_command)
+for _group in (starting, studies, planning, computing, results, editing):
+    for _command in _group.COMMANDS:
+        app.command()(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:

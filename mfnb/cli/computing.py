@@ -29,7 +29,7 @@ Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask sched
 
 
 def _batch(study: Study, given: str) -> pd.DataFrame:
-    from mfnb.study.importing import read_batch
+    from mfnb.study.tables import read_batch
 
     return study.jobs("failed") if given == "failed" else read_batch(given, study.landscape)
 
@@ -126,8 +126,8 @@ def run(
 
     study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
     with _executor(scheduler) as executor:
-        done = running.run(study, _batch(study, batch), evaluators, executor=executor, workers=workers, timeout=timeout)
-    _tell(running.SearchResult(done, float(done["cost"].sum()), ""))
+        rows = _batch(study, batch)
+        _tell(running.run_batch(study, rows, evaluators, executor=executor, workers=workers, timeout=timeout))
 
 
 def search(
@@ -139,6 +139,7 @@ def search(
     limit: planning.Limits = None,
     pareto: planning.Pareto = False,
     beat: planning.Beat = None,
+    composition: planning.Composition = None,
     confidence: Annotated[float, typer.Option(help="Stop once the goal is met with this probability.")] = 0.95,
     batch: Annotated[int | None, typer.Option(help="Refit after this many crystals, not as workers come free.")] = None,
     workers: Workers = None,
@@ -146,22 +147,30 @@ def search(
     scheduler: Scheduler = None,
 ) -> None:
     """Suggest, compute and refit until the budget is spent or the goal is met."""
-    from mfnb.evaluators import running
+    from mfnb.evaluators.searching import search
 
-    study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
-    options: dict[str, Any] = planning.goal(top, weight, limit, pareto, beat) | {
-        "batch": batch,
-        "confidence": confidence,
-    }
+    study = open_study(path)
+    evaluators = one_or_pairs(evaluator, "LEVEL=EVALUATOR")
     with _executor(scheduler) as executor:
-        _tell(running.search(study, evaluators, budget, executor=executor, workers=workers, timeout=timeout, **options))
+        result = search(
+            study,
+            evaluators,
+            budget,
+            goal=planning.goal(top, weight, limit, pareto, beat, composition),
+            batch=batch,
+            confidence=confidence,
+            executor=executor,
+            workers=workers,
+            timeout=timeout,
+        )
+    _tell(result)
 
 
 def _tell(result: Any) -> None:
-    failed = result.jobs[result.jobs["status"] == "failed"]
-    show(failed[["id", "level", "reason"]], 20)
+    troubled = result.jobs[result.jobs["status"].isin(["failed", "flagged"])]
+    show(troubled[["id", "level", "status", "reason"]], 20)
     say(result)
-    if len(failed) == len(result.jobs) > 0:
+    if len(result.jobs) and not result.jobs["status"].isin(["done", "flagged"]).any():
         raise typer.Exit(1)
 
 

@@ -14,6 +14,7 @@ from mfnb.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mfnb.planning.goal import Goal
     from mfnb.study.study import Study
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the batch here, not to standard output.")]
@@ -25,31 +26,39 @@ Weights = Annotated[list[str] | None, typer.Option("--weight", "-w", help="PROPE
 Limits = Annotated[list[str] | None, typer.Option("--limit", help="'NAME<=X', 'NAME>=X' or 'NAME within X'.")]
 Pareto = Annotated[bool, typer.Option("--pareto", help="Seek the Pareto front.")]
 Beat = Annotated[list[str] | None, typer.Option(help="Seek crystals that beat this id, such as a known form.")]
+Composition = Annotated[str | None, typer.Option(help="The one to search in, if the study has several.")]
+_LIMIT = re.compile(r"(?P<name>.+?)\s*(?P<bound><=|>=|\swithin\s)\s*(?P<number>[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)")
+_BOUNDS = {"<=": "at_most", ">=": "at_least", "within": "within"}
 
 
 def goal(
-    top: int, weight: list[str] | None, limit: list[str] | None, pareto: bool, beat: list[str] | None
-) -> dict[str, Any]:
-    """Arguments of `Study.suggest` and `Study.outlook`."""
-    from mfnb.study.outlook import Limit
+    top: int,
+    weight: list[str] | None,
+    limit: list[str] | None,
+    pareto: bool,
+    beat: list[str] | None,
+    composition: str | None,
+) -> Goal:
+    """The goal that a command's options describe."""
+    from mfnb.planning.goal import Goal, Limit
 
     bounds: dict[str, dict[str, float]] = {}
     for text in limit or ():
-        if not (match := re.fullmatch(r"(.+?)\s*(<=|>=|\swithin\s)\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)", text.strip())):
+        if not (match := _LIMIT.fullmatch(text.strip())):
             raise InputError(f"The limit '{text}' should read like 'density<=0.8' or 'energy within 50'.")
-        bounds.setdefault(match[1], {})[{"<=": "at_most", ">=": "at_least"}.get(match[2], "within")] = float(match[3])
-    limits = {name: Limit(**own) for name, own in bounds.items()}
-    return {
-        "top": top,
-        "weights": numbers(weight, "PROPERTY=WEIGHT") or None,
-        "limits": limits,
-        "pareto": pareto,
-        "beat": beat or None,
-    }
+        bounds.setdefault(match["name"], {})[_BOUNDS[match["bound"].strip()]] = float(match["number"])
+    return Goal(
+        top=top,
+        weights=numbers(weight, "PROPERTY=WEIGHT") or None,
+        limits={name: Limit(**own) for name, own in bounds.items()},
+        pareto=pareto,
+        beat=beat or None,
+        composition=composition,
+    )
 
 
 def _among(study: Study, path: Path | None) -> Any:
-    from mfnb.study.importing import read_batch
+    from mfnb.study.tables import read_batch
 
     return read_batch(path, study.landscape)["id"] if path else None
 
@@ -101,6 +110,7 @@ def suggest(
     limit: Limits = None,
     pareto: Pareto = False,
     beat: Beat = None,
+    composition: Composition = None,
     level: Annotated[list[str] | None, typer.Option(help="Use only these levels under the top one.")] = None,
     method: Annotated[str | None, typer.Option(help="chance, thompson, greedy or random.")] = None,
     include: Include = None,
@@ -110,8 +120,9 @@ def suggest(
     submit: Submit = False,
 ) -> None:
     """Choose the next calculations in a search for the best crystals."""
-    study, sought = open_study(path), goal(top, weight, limit, pareto, beat)
-    batch = study.suggest(n, among=_among(study, among), include=include or (), levels=level, method=method, **sought)
+    study = open_study(path)
+    sought = goal(top, weight, limit, pareto, beat, composition)
+    batch = study.suggest(n, sought, _among(study, among), include=include or (), levels=level, method=method)
     _deliver(study, batch, output, overwrite, submit)
 
 

@@ -20,21 +20,22 @@ def rank(
     level: Annotated[str | None, typer.Option(help="By default, the highest that has values.")] = None,
     name: PropertyName = None,
     rows: Rows = 15,
+    members: Annotated[bool, typer.Option("--members", help="Print every crystal of a packing, not one.")] = False,
     output: Output = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Rank the crystals, with intervals, probabilities and how far to trust them."""
     from mfnb.formats.exports import export_table
-    from mfnb.study import overview
+    from mfnb.views import overview
 
     study = open_study(path)
     prediction = study.predict(property_name(study, name, level), level)
     ranking = prediction.ranking(top)
-    table = overview.ranking_table(study, prediction, ranking)
     if output:
-        export_table(table, output, overwrite)
+        export_table(overview.ranking_table(study, prediction, ranking), output, overwrite)
+    table = overview.ranking_table(study, prediction, ranking, expand=members).sort_values("rank", kind="stable")
     say(prediction.label)
-    show(table.drop(columns="quantity"), rows)
+    show(table.drop(columns=["quantity", "space_group", "formula"], errors="ignore"), rows)
     say(f"{overview.ranking_sentence(study, prediction, ranking)}\n{prediction.summary()}")
 
 
@@ -45,16 +46,17 @@ def outlook(
     limit: planning.Limits = None,
     pareto: planning.Pareto = False,
     beat: planning.Beat = None,
+    composition: planning.Composition = None,
     rows: Rows = 15,
     output: Output = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Show where a search stands: the leaders, each crystal's chance, and whether to stop."""
     from mfnb.formats.exports import export_table
-    from mfnb.study.overview import outlook_table
+    from mfnb.views.overview import outlook_table
 
     study = open_study(path)
-    now = study.outlook(**planning.goal(top, weight, limit, pareto, beat))
+    now = study.outlook(planning.goal(top, weight, limit, pareto, beat, composition))
     if output:
         export_table(outlook_table(study, now), output, overwrite)
     show(outlook_table(study, now), rows)
@@ -72,17 +74,18 @@ def export(
     """Save crystals, or a chemiscope file of them with every number that the study has."""
     from mfnb.errors import require_count
     from mfnb.formats.exports import export_chemiscope, export_crystals
-    from mfnb.study.overview import map_columns
+    from mfnb.views.overview import map_columns
 
     study = open_study(path)
-    chosen = study.landscape.ids[study.landscape.rows(ids)] if ids else study.landscape.ids
+    chosen = study.landscape.ids[study.landscape.rows(ids, study.known_forms)] if ids else study.landscape.ids
     if top is not None:
-        prediction = study.predict(property_name(study, name))
-        chosen = (prediction.sign * prediction.table["mean"][chosen]).nsmallest(require_count(top, "--top")).index
+        ranks = study.predict(property_name(study, name)).ranking(draws=1).table["rank"].dropna()
+        ranks = ranks[ranks.index.isin(chosen) & (study.packings()[ranks.index] == ranks.index)]
+        chosen = ranks.sort_values(kind="stable").index[: require_count(top, "--top")]
     if ".json" in output.suffixes:
-        export_chemiscope(study.landscape, map_columns(study).loc[chosen], output, overwrite)
+        export_chemiscope(study.latest_landscape(), map_columns(study).loc[chosen], output, overwrite)
     else:
-        export_crystals(study.landscape, chosen, output, overwrite)
+        export_crystals(study.latest_landscape(), chosen, output, overwrite)
     say(f"Wrote {len(chosen):,} crystals to {output}.")
 
 

@@ -32,7 +32,7 @@ def demo(seed: int = 0) -> None:
     """Rank the bundled oxalic acid crystals from a few PBE values, and check against all of them."""
     from mfnb.evaluators.running import run
     from mfnb.examples import example_study
-    from mfnb.study import overview
+    from mfnb.views import overview
 
     study, top = example_study("oxalic-acid", seed=seed), 5
     table = study.landscape.table

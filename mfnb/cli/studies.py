@@ -7,19 +7,37 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mfnb.cli.terminal import IdColumn, PropertyName, StudyFile, numbers, open_study, pairs, property_name, say, show
+from mfnb.cli.terminal import (
+    IdColumn,
+    Insist,
+    PropertyName,
+    StudyFile,
+    numbers,
+    open_study,
+    pairs,
+    property_name,
+    say,
+    show,
+)
 from mfnb.errors import InputError
+from mfnb.names import find_name
 
 if TYPE_CHECKING:
-    from mfnb.study.property import Property
+    from mfnb.properties import Level, Property
 
 Structures = Annotated[list[Path], typer.Argument(help="Structure files, folders or zips, or a table alone.")]
 Tables = Annotated[list[Path] | None, typer.Option("--table", "-t", help="A table to join by id.")]
-Levels = Annotated[list[str], typer.Option("--level", "-l", help="NAME=COST in CPU hours per crystal, cheapest first.")]
+_LEVEL_OPTION = typer.Option("--level", "-l", help="NAME=COST in CPU hours per crystal, cheapest first.")
+Levels = Annotated[list[str], _LEVEL_OPTION]
+Relaxes = Annotated[list[str] | None, typer.Option(help="A level that relaxes the crystal.")]
+SinglePoint = Annotated[list[str] | None, typer.Option(help="A level that keeps the geometry.")]
+MethodError = Annotated[list[str] | None, typer.Option(help="LEVEL=SD, how far its method may be from nature.")]
+Kind = Annotated[str | None, typer.Option(help="'lattice energy', 'energy term', amount or number.")]
+Window = Annotated[float | None, typer.Option(help="Keep the crystals this close to the lowest given value.")]
 Given = Annotated[list[str] | None, typer.Option("--given", "-g", help="LEVEL=COLUMN of values that the files hold.")]
-Goal = Annotated[str, typer.Option(help="min or max.")]
+Goal = Annotated[str | None, typer.Option(help="min or max.")]
 Descriptor = Annotated[list[str] | None, typer.Option(help="chemistry, pores, symmetry-functions, jarvis, or columns.")]
-Model = Annotated[str, typer.Option(help="default, paper or mo-pdts.")]
+Model = Annotated[str | None, typer.Option(help="default, paper or mo-pdts.")]
 GivenUnit = Annotated[str | None, typer.Option(help="The given columns' unit, if their files do not state it.")]
 
 
@@ -42,60 +60,97 @@ def create(
     id: IdColumn = None,
     given: Given = None,
     given_unit: GivenUnit = None,
-    window: Annotated[
-        float | None, typer.Option(help="Keep the crystals this close to the lowest given value.")
-    ] = None,
+    window: Window = None,
     name: Annotated[str, typer.Option("--property", "-p")] = "energy",
     unit: Annotated[str | None, typer.Option(help="The unit to work in; kJ/mol for an energy.")] = None,
-    goal: Goal = "min",
+    relaxes: Relaxes = None,
+    single_point: SinglePoint = None,
+    method_error: MethodError = None,
+    goal: Goal = None,
+    kind: Kind = None,
     descriptor: Descriptor = None,
-    model: Model = "default",
+    model: Model = None,
     seed: int = 0,
+    insist: Insist = False,
 ) -> None:
     """Start a study with one property. Never overwrites."""
-    from mfnb.formats.exports import require_new
     from mfnb.formats.landscapes import read_landscape
-    from mfnb.study.importing import start_study
+    from mfnb.study.starting import start_study
 
-    require_new(path)
-    item = _property(name, level, unit, goal, descriptor, model)
+    if path.is_file() and path.stat().st_size:  # said before the structures are read, which takes a while
+        raise InputError(f"{path} already exists. Open it, or choose another name.")
+    levels = _levels(level, relaxes, single_point, method_error, None)
+    item = _property(name, levels, None, descriptor, unit=unit, goal=goal, kind=kind, model=model)
     landscape = read_landscape(structures, table, id)
     say(landscape.summary())
-    study = start_study(path, landscape, item, pairs(given, "LEVEL=COLUMN"), given_unit, window, seed)
+    study = start_study(path, landscape, item, pairs(given, "LEVEL=COLUMN"), given_unit, window, seed, insist)
     status(study.path or path)
 
 
 def define(
     path: StudyFile,
     name: str,
-    level: Levels,
+    level: Annotated[list[str] | None, _LEVEL_OPTION] = None,
     given: Given = None,
     given_unit: GivenUnit = None,
     unit: str | None = None,
-    goal: str | None = None,
+    relaxes: Relaxes = None,
+    single_point: SinglePoint = None,
+    method_error: MethodError = None,
+    goal: Goal = None,
+    kind: Kind = None,
     descriptor: Descriptor = None,
-    model: str | None = None,
+    model: Model = None,
+    insist: Insist = False,
 ) -> None:
-    """Add a property, or change the levels, costs or model of one."""
-    from mfnb.study.importing import record_columns
+    """Add a property, or change the levels, costs or model of one. What you leave out stays as it is."""
+    from mfnb.study.tables import record_columns
 
     study = open_study(path)
     old = study.properties.get(name)
-    if old:
-        unit, goal, model = old.unit if unit is None else unit, goal or old.goal, model or old.model
-    item = _property(name, level, unit, goal or "min", descriptor or (old and old.descriptor), model or "default")
-    with study.store.writing():
+    levels = _levels(level, relaxes, single_point, method_error, old)
+    item = _property(name, levels, old, descriptor, unit=unit, goal=goal, kind=kind, model=model)
+    with study.transaction(f"Set the property '{name}'"):
         study.set_property(item)
-        record_columns(study, name, pairs(given, "LEVEL=COLUMN"), given_unit)
+        record_columns(study, name, pairs(given, "LEVEL=COLUMN"), given_unit, insist=insist)
     status(path)
 
 
-def _property(name: str, level: list[str], unit: str | None, goal: str, descriptor: Any, model: str) -> Property:
-    from mfnb.study.property import Property
+def _levels(
+    costs: list[str] | None,
+    relaxing: list[str] | None,
+    single_points: list[str] | None,
+    method_errors: list[str] | None,
+    old: Property | None,
+) -> dict[str, Level]:
+    from mfnb.properties import Level
 
-    unit = ("kJ/mol" if "energy" in name.lower() else "") if unit is None else unit
-    descriptor = descriptor[0] if isinstance(descriptor, list) and len(descriptor) == 1 else descriptor
-    return Property(name, levels=numbers(level, "NAME=COST"), unit=unit, goal=goal, descriptor=descriptor, model=model)
+    earlier = dict(old.levels) if old else {}
+    cost_of = numbers(costs, "NAME=COST") or earlier
+    relaxes = {find_name(name, cost_of, "level"): False for name in single_points or ()}
+    relaxes |= {find_name(name, cost_of, "level"): True for name in relaxing or ()}
+    errors = {find_name(name, cost_of, "level"): sd for name, sd in numbers(method_errors, "LEVEL=SD").items()}
+    levels = {}
+    for name, cost in cost_of.items():
+        before = earlier.get(name, Level(0))
+        levels[name] = Level(cost, relaxes.get(name, before.relaxes), errors.get(name, before.method_error))
+    return levels
+
+
+def _property(
+    name: str, levels: dict[str, Level], old: Property | None, descriptor: list[str] | None, **options: str | None
+) -> Property:
+    from dataclasses import replace
+
+    from mfnb.properties import Property
+
+    given: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
+    if descriptor:
+        given["descriptor"] = descriptor[0] if len(descriptor) == 1 else descriptor
+    if old:
+        return replace(old, levels=levels, **given)
+    given.setdefault("unit", "kJ/mol" if "energy" in name.lower() else "")
+    return Property(name, levels=levels, **given)
 
 
 def add(
@@ -105,19 +160,22 @@ def add(
     id: IdColumn = None,
     given: Given = None,
     given_unit: GivenUnit = None,
+    window: Window = None,
+    prefix: Annotated[str, typer.Option(help="Goes before each new id, for searches whose ids clash.")] = "",
     name: PropertyName = None,
 ) -> None:
-    """Add crystals to a study."""
+    """Add another search's crystals to a study. Those that repeat a structure join its packing."""
     from mfnb.formats.landscapes import read_landscape
-    from mfnb.study.importing import record_columns
+    from mfnb.study.starting import add_search
 
-    study, more = open_study(path), read_landscape(structures, table, id)
+    study = open_study(path)
+    more = read_landscape(structures, table, id)
     say(more.summary())
-    with study.store.writing():
-        added = study.add_crystals(more)
-        if given:
-            record_columns(study, property_name(study, name), pairs(given, "LEVEL=COLUMN"), given_unit, added)
-    say(f"Added {len(added):,} crystals.")
+    columns = pairs(given, "LEVEL=COLUMN")
+    name = property_name(study, name, next(iter(columns))) if columns else name
+    before = study.packings().nunique()
+    added = add_search(study, more, name, columns, given_unit, window, prefix)
+    say(f"Added {len(added):,} crystals, with {study.packings().nunique() - before:,} new packings.")
 
 
 def record(
@@ -136,7 +194,7 @@ def record(
     name: PropertyName = None,
 ) -> None:
     """Record a table of results. A changed value supersedes the old one, which stays in the history."""
-    from mfnb.study.importing import record_table
+    from mfnb.study.tables import record_table
 
     study = open_study(path)
     name = property_name(study, name, level)
@@ -158,13 +216,14 @@ def withdraw(path: StudyFile, level: str, ids: list[str], reason: str = "", name
 def reference(
     path: StudyFile,
     level: str,
-    value: Annotated[float, typer.Option(help="The gas-phase energy of one formula unit.")],
+    value: Annotated[float, typer.Option(help="The gas-phase energy of one formula unit, or of one molecule.")],
     unit: Annotated[str, typer.Option(help="Such as eV or hartree.")],
+    species: Annotated[str | None, typer.Option(help="The molecule, such as H2O, if compositions differ.")] = None,
     name: PropertyName = None,
 ) -> None:
     """Set a level's gas-phase reference, which turns its total energies into lattice energies."""
     study = open_study(path)
-    study.set_reference(property_name(study, name, level), level, value, unit)
+    study.set_reference(property_name(study, name, level), level, value, unit, species)
 
 
 def known(
@@ -173,7 +232,7 @@ def known(
     label: Annotated[str | None, typer.Option(help="Such as 'form I'.")] = None,
 ) -> None:
     """Label a crystal as a known form. An experimental structure is matched without its hydrogens."""
-    from mfnb.study.importing import match_known_form
+    from mfnb.study.starting import match_known_form
 
     study = open_study(path)
     if crystal in study.landscape:
@@ -189,12 +248,15 @@ def known(
 
 def status(path: StudyFile) -> None:
     """Show what is computed, pending and failed, and the cost so far."""
-    from mfnb.study.overview import cost_sentence, status_table
+    from mfnb.views.overview import cost_sentence, status_table
 
     study = open_study(path)
     say(cost_sentence(study))
     show(status_table(study))
     show(study.jobs("failed")[["id", "level", "reason"]], 20)
+    if len(flagged := study.flagged()):
+        say("Kept out of the ranking until you accept or withdraw them:")
+        show(flagged[["id", "level", "value", "reason"]], 20)
 
 
 COMMANDS = (inspect, create, define, add, record, withdraw, reference, known, status)

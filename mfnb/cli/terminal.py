@@ -21,6 +21,7 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The .mfnb file
 PropertyName = Annotated[str | None, typer.Option("--property", "-p", help="Needed if the study has several.")]
 IdColumn = Annotated[str | None, typer.Option("--id", help="The table's id column, if it cannot be told.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
+Insist = Annotated[bool, typer.Option("--insist", help="Record values that the checks take for a slip.")]
 Ids = Annotated[list[str] | None, typer.Argument(help="Only these crystals.")]
 
 

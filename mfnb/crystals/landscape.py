@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from mfnb import limits
-from mfnb.core.arrays import Floats, Ints
+from mfnb.core.absurdities import within_window
+from mfnb.core.arrays import Ints
 from mfnb.core.progress import track
 from mfnb.core.threads import each_in_blocks
 from mfnb.crystals import elements
 from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.species import Compositions, find_compositions
 from mfnb.errors import InputError
-from mfnb.names import find_name, listed
+from mfnb.names import find_name, listed, plain
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -32,6 +33,13 @@ class Origin(NamedTuple):
 
     source: str
     unit: str = ""
+
+
+class Survey(NamedTuple):
+    """What mfnb works out from the structures themselves."""
+
+    columns: pd.DataFrame  # by id: `COMPUTED_COLUMNS`, then z_prime
+    compositions: Compositions
 
 
 @dataclass(eq=False, repr=False)
@@ -47,8 +55,8 @@ class Landscape:
     rejected: dict[str, str] = field(default_factory=dict)
     rows_without_structure: list[str] = field(default_factory=list)
     structures_without_row: list[str] = field(default_factory=list)
-    computed: pd.DataFrame | None = None  # the computed columns, if they are already known
-    memo: dict[Any, Any] = field(default_factory=dict, init=False)  # descriptors, by their settings
+    known_survey: Survey | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)  # what was worked out from the crystals
 
     def __post_init__(self) -> None:
         limits.refuse_above(limits.CRYSTALS, len(self.columns), "crystals", "Keep an energy window of the search.")
@@ -77,14 +85,26 @@ class Landscape:
         """Indexed by id: formula, n_atoms, z, density (g/cm³) and space_group, then the files' columns."""
         if not self.crystals:
             return self.columns.copy()
-        if self.computed is None:
-            self.computed = _computed_columns(self.crystals).set_axis(self.ids)
-        return pd.concat([self.computed, self.columns], axis=1)
+        return pd.concat([self.survey.columns[list(COMPUTED_COLUMNS)], self.columns], axis=1)
 
     @property
-    def _own_columns(self) -> pd.DataFrame:
+    def survey(self) -> Survey:
+        """The computed columns and the compositions. It needs structures."""
+        if self.known_survey is None:
+            self.known_survey = _survey(self.crystals, self.ids)
+        return self.known_survey
+
+    @cached_property
+    def compositions(self) -> Compositions:
+        """The species, and how many of each a formula unit of each crystal holds."""
+        return self.survey.compositions if self.crystals else Compositions.unknown(len(self))
+
+    @property
+    def own_columns(self) -> pd.DataFrame:
         """The files' columns, with any that the user has added to the table."""
-        return self.table.iloc[:, len(COMPUTED_COLUMNS) if self.crystals else 0 :]
+        if "table" not in self.__dict__:
+            return self.columns
+        return self.table.drop(columns=list(COMPUTED_COLUMNS) if self.crystals else [], errors="ignore")
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -113,10 +133,16 @@ class Landscape:
         if not self.crystals:
             raise InputError("This landscape is a table without structures. Read it with its structure files.")
 
-    def rows(self, ids: Iterable[object]) -> Ints:
-        """The row of each id; unknown ids raise `InputError`."""
-        names = [ids] if isinstance(ids, str) else [str(name) for name in ids]
+    def rows(self, ids: Iterable[object], labels: Mapping[str, str] | None = None) -> Ints:
+        """The row of each id; unknown ids raise `InputError`. The `labels` of known forms, by id, serve as ids."""
+        given: Any = ids.tolist() if hasattr(ids, "tolist") else ids
+        names = [given] if isinstance(given, str) else [str(name) for name in given]
         rows = self.ids.get_indexer(names)
+        for place in np.flatnonzero(rows < 0) if labels else ():
+            bearers = [id for id, label in (labels or {}).items() if plain(label) == plain(names[place])]
+            if len(bearers) > 1:
+                raise InputError(f"The label '{names[place]}' belongs to {listed(bearers)}. Give the id.")
+            rows[place] = self.ids.get_loc(bearers[0]) if bearers else -1
         if (rows < 0).any():
             unknown = [name for name, row in zip(names, rows, strict=True) if row < 0]
             raise InputError(f"The landscape has no crystal {listed(unknown)}. Its ids look like '{self.ids[0]}'.")
@@ -132,12 +158,23 @@ class Landscape:
         rows = self.rows(ids)
         if not len(rows):
             raise InputError("No crystal is left. Widen the selection.")
+        survey = self.known_survey
         return replace(
             self,
-            columns=self._own_columns.iloc[rows],
+            columns=self.own_columns.iloc[rows],
             crystals=[self.crystals[row] for row in rows] if self.crystals else (),
-            computed=None if self.computed is None else self.computed.iloc[rows],
+            known_survey=survey and Survey(survey.columns.iloc[rows], survey.compositions.select(rows)),
+            memo={},
         )
+
+    def with_geometries(self, geometries: Mapping[int, Crystal]) -> Landscape:
+        """The same landscape with other structures in some rows."""
+        crystals = [geometries.get(row, crystal) for row, crystal in enumerate(self.crystals)]
+        return replace(self, columns=self.own_columns, crystals=crystals, known_survey=None, memo={})
+
+    def renamed(self, prefix: str) -> Landscape:
+        """The same landscape with a prefix before every id."""
+        return replace(self, columns=self.own_columns.rename(index=lambda id: prefix + id), known_survey=None)
 
     def extended(self, more: Landscape) -> Landscape:
         """This landscape, then the crystals of `more` that it lacks."""
@@ -145,21 +182,29 @@ class Landscape:
             raise InputError("One landscape has structures and the other is a table alone. Give both the same way.")
         shared = more.ids[more.ids.isin(self.ids)] if self.crystals else []
         if clashing := [name for name in shared if not self.crystal(name).same_as(more.crystal(name))]:
-            raise InputError(f"The id {listed(clashing)} already belongs to another structure. Rename the new one.")
+            raise InputError(f"The id {listed(clashing)} already belongs to another structure. Give a prefix.")
         new = np.flatnonzero(~more.ids.isin(self.ids))
         return replace(
             self,
-            columns=pd.concat([self._own_columns, more._own_columns.iloc[new]]),
+            columns=pd.concat([self.own_columns, more.own_columns.iloc[new]]),
             crystals=[*self.crystals, *(more.crystals[row] for row in new)] if self.crystals else (),
             origins=more.origins | self.origins,
             rejected=self.rejected | more.rejected,
-            computed=None,
+            known_survey=None,
+            memo={},
         )
 
     def window(self, column: str, width: float) -> Landscape:
-        """The crystals whose `column` lies within `width` of its lowest value."""
-        values = self.column(column)
-        return self.select(self.ids[values <= values.min() + width])
+        """The crystals whose `column` lies within `width` of the lowest value of their composition.
+
+        An absurd value, such as -9999 for a failed job, sets no window and lies in none.
+        """
+        return self.select(self.ids[within_window(self.column(column).to_numpy(), self.energy_groups, width)])
+
+    @property
+    def energy_groups(self) -> Ints:
+        """(crystals,) a label that is equal for crystals whose energies can be compared."""
+        return self.compositions.of_crystal
 
     @cached_property
     def fingerprint(self) -> str:
@@ -224,29 +269,27 @@ def fingerprint(crystals: Iterable[Crystal]) -> str:
     return digest.hexdigest()
 
 
-def _computed_columns(crystals: Sequence[Crystal]) -> pd.DataFrame:
+def z_prime(crystal: Crystal, z: float | None) -> float:
+    """Z' of a crystal whose cell holds `z` of its landscape's formula units; NaN for a framework."""
+    return crystal.z_prime * z / crystal.z if z and crystal.z and crystal.z_prime else np.nan
+
+
+def _survey(crystals: Sequence[Crystal], ids: pd.Index) -> Survey:
     each_in_blocks(lambda crystal: crystal.symmetry, crystals, "Finding symmetry")
     groups = [crystal.space_group for crystal in track(crystals, "Naming space groups", len(crystals))]
-    counts = [np.bincount(crystal.numbers, minlength=len(elements.SYMBOLS)) for crystal in crystals]
-    z = _formula_units(counts, [crystal.z for crystal in crystals])
-    formulas: dict[tuple[bytes, int | None], str] = {}
-    keys = [(count.tobytes(), units) for count, units in zip(counts, z, strict=True)]
-    for key, crystal in zip(keys, crystals, strict=True):
-        if key not in formulas:
-            formulas[key] = elements.formula(crystal.numbers, key[1] or 1)
-    sizes, densities = [len(c) for c in crystals], [c.density for c in crystals]
-    values = ([formulas[key] for key in keys], sizes, pd.array(z, "Int64"), densities, groups)
-    return pd.DataFrame(dict(zip(COMPUTED_COLUMNS, values, strict=True)))
-
-
-def _formula_units(counts: list[Floats], z: list[int | None]) -> list[int | None]:
-    """Z on the commonest formula unit, so that a moved proton or a stretched bond does not change it."""
-    units = Counter((count // own).tobytes() for count, own in zip(counts, z, strict=True) if own)
-    if len(units) < 2:
-        return z
-    unit = np.frombuffer(units.most_common(1)[0][0], counts[0].dtype)
-    multiples = [int(count.sum() // unit.sum()) for count in counts]
-    return [
-        multiple if own and (count == multiple * unit).all() else own
-        for count, multiple, own in zip(counts, multiples, z, strict=True)
-    ]
+    compositions, z = find_compositions(crystals)
+    formulas: dict[int, str] = {}  # of the molecular compositions
+    formula_column = []
+    for crystal, composition, units in zip(crystals, compositions.of_crystal.tolist(), z, strict=True):
+        if units is None or composition not in formulas:
+            formulas[composition] = elements.formula(crystal.numbers, units or 1)
+        formula_column.append(formulas[composition])
+    columns = {
+        "formula": formula_column,
+        "n_atoms": [len(crystal) for crystal in crystals],
+        "z": pd.array(z, "Int64"),
+        "density": [crystal.density for crystal in crystals],
+        "space_group": groups,
+        "z_prime": [z_prime(crystal, units) for crystal, units in zip(crystals, z, strict=True)],
+    }
+    return Survey(pd.DataFrame(columns).set_axis(ids), compositions)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mfnb.cache import Arrays
 from mfnb.core import contacts
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.designs import sample_rows
@@ -18,16 +19,18 @@ from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import CONTACT_RADII
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors.atom_types import AtomTypes
-from mfnb.descriptors.cache import Arrays, cached
 from mfnb.descriptors.charges import POLARISABILITY, rough_charges
-from mfnb.descriptors.reduction import describe_reduced, typical_size
+from mfnb.descriptors.descriptor import BlockPrior, Descriptor
+from mfnb.descriptors.reduction import Reducer, typical_size
 from mfnb.descriptors.symmetry_functions import SymmetryFunctions, landscape_types
 
 MOST_TYPES = 12
 MOST_KINDS = 6  # of neighbours in angular functions; the heaviest elements share the last
 MOST_COMPONENTS = 384
 _LANDMARKS = 640
+_LANDMARK_CRYSTALS = 160  # the landmark atoms come from this many
 _FLATTENING = 0.7
+_CONSTANT = 1e-3  # a block that varies by less than this share of its size holds only rounding error
 
 _CLOSE = Basis(3.4, 4.0, np.linspace(1.4, 3.1, 5), 3.4, 3.0, np.linspace(1.0, 2.8, 4), np.linspace(0, np.pi, 6), 4)
 _SHELL = Basis(4.5, 4.0, np.linspace(1.0, 4.2, 8), 4.5, 2.0, np.linspace(1.2, 3.6, 4), np.linspace(0, np.pi, 6), 8)
@@ -47,24 +50,40 @@ _ONE_SIDED = _radial_basis(4, 0.25, 0.6, 1.6, contacts.NEAR_NODES)
 _TWO_SIDED = _radial_basis(6, 0.6, 0.6, 1.7, contacts.NEAR_NODES)
 
 
-def chemistry_features(landscape: Landscape) -> Arrays:
-    """Centred blocks (crystals, d), each with a mean variance of 1 per crystal. Constant blocks are left out."""
+def _learn(landscape: Landscape) -> Reducer:
+    """Each block gets a mean variance of 1 per crystal. Constant blocks are left out."""
+    crystals = landscape.crystals
+    sample = [crystals[row] for row in sample_rows(len(crystals), _LANDMARK_CRYSTALS)]
+    describer = _Describer(landscape_types(landscape, MOST_TYPES), sample)
+    reducer = Reducer(crystals, describer, MOST_COMPONENTS, "Describing crystals", _power)
+    typical = describer(sample[:1])
+    for name, block in list(reducer.sample.items()):
+        spread = typical_size(block)
+        if spread <= _CONSTANT * np.linalg.norm(typical[name]):
+            reducer.drop(name)
+        else:
+            reducer.rescale(name, 1 / spread)
+    return reducer
 
-    def compute() -> Arrays:
-        crystals = landscape.crystals
-        sample = [crystals[row] for row in sample_rows(len(crystals), 160)]
-        describer = _Describer(landscape_types(landscape, MOST_TYPES), sample)
-        blocks = describe_reduced(crystals, describer, MOST_COMPONENTS, "Describing crystals", _power)
-        typical = describer(sample[:1])
-        for name in list(blocks):
-            spread = typical_size(blocks[name])
-            if spread <= 1e-3 * np.linalg.norm(typical[name]):
-                del blocks[name]
-            else:
-                blocks[name] /= np.float32(spread)
-        return blocks
 
-    return cached(landscape, "chemistry 2", compute)
+DESCRIPTOR = Descriptor(
+    name="chemistry",
+    version=3,
+    learn=_learn,
+    priors={
+        "contacts": BlockPrior(share=0.3),
+        "shells": BlockPrior(share=0.05),
+        "pairs": BlockPrior(share=0.03),
+        "directions": BlockPrior(share=0.12),
+        "alignment": BlockPrior(share=0.012),
+        "environments": BlockPrior(share=0.06),
+        "packing": BlockPrior(share=0.1, shape="gaussian"),
+        "conformation": BlockPrior(share=0.03),
+        "coulomb": BlockPrior(share=0.03),
+        "multipoles": BlockPrior(share=0.06),
+        "induction": BlockPrior(share=0.12),
+    },
+)
 
 
 def _power(block: str) -> float:

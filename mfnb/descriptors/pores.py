@@ -1,14 +1,18 @@
-"""Pore geometry of one crystal, with atoms as hard spheres."""
+"""Pore geometry, with atoms as hard spheres."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from ase.data import atomic_masses, chemical_symbols
 from scipy import constants
 
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.porosity.geometry import Pores
+from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.landscape import Landscape
+from mfnb.descriptors.descriptor import Descriptor, Geometries
 from mfnb.errors import InputError
 
 # Van der Waals radii in Å of the Cambridge Crystallographic Data Centre, as in Zeo++: 2 Å for any other element.
@@ -22,6 +26,7 @@ _KNOWN_RADII = {
 ATOMIC_RADII = np.array([_KNOWN_RADII.get(symbol, 2.0) for symbol in chemical_symbols])
 
 PROBE_RADII = (1.2, 1.8, 2.6)  # Å: about hydrogen, nitrogen or methane, and a small solvent molecule
+_HYDROGEN_WIDTH = 2.8  # Å; the narrowest channel that a gas can use
 PORE_SIZE_EDGES = (2.0, 5.0, 10.0, math.inf)  # Å
 
 PORE_FEATURES = (
@@ -109,6 +114,24 @@ def pore_features(cell: Floats, positions: Floats, numbers: Ints) -> Floats:
     in_pores = sizes[sizes > 0].astype(float)
     features += [in_pores.mean(), in_pores.std()] if len(in_pores) else [0, 0]
     return np.concatenate([features, np.histogram(in_pores, PORE_SIZE_EDGES)[0] / len(sizes)])
+
+
+def _describe(crystal: Crystal) -> Floats:
+    return pore_features(crystal.cell, crystal.positions, crystal.numbers)
+
+
+DESCRIPTOR = Descriptor.per_crystal(name="pores", version=1, describe=_describe, label="Measuring pores")
+
+
+def pore_table(landscape: Landscape) -> pd.DataFrame:
+    """The pore geometry of each crystal of `landscape`, indexed by id. docs/porosity.md explains the columns."""
+    rows = DESCRIPTOR.table(Geometries(landscape))
+    return pd.DataFrame(rows.astype(float), landscape.ids, list(PORE_FEATURES))
+
+
+def share_with_channels(landscape: Landscape) -> float:
+    """The share of the crystals through which a sphere as wide as a hydrogen molecule can pass."""
+    return float((pore_table(landscape)["largest free sphere (Å)"] >= _HYDROGEN_WIDTH).mean())
 
 
 def _pores_and_mass(cell: Floats, positions: Floats, numbers: Ints, radii: Floats | None) -> tuple[Pores, float]:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mfnb.cache import Arrays
 from mfnb.core.arrays import Floats
 from mfnb.core.designs import sample_rows
 from mfnb.core.jit import compiled
-from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks, serial_blas, thread_map
 from mfnb.crystals.crystal import Crystal
-from mfnb.descriptors.cache import Arrays
 
-SAMPLE = 1000
-_CHUNK = 32
+SAMPLE = 1000  # crystals; their leading components are those of any larger landscape
+KEPT_VARIANCE = 0.99  # as Pyzer-Knapp et al. keep
+_CHUNK = 32  # crystals whose raw features a thread holds at once
 _FAINT = 1e-6  # components with less than this share of the first one's variance are raised no further
 
 
@@ -39,6 +39,11 @@ class Projection:
     def __call__(self, features: Floats) -> Floats:
         centred = _centred(features, self.mean)
         return centred if self.axes is None else centred @ self.axes
+
+    def scaled(self, factor: float) -> "Projection":
+        """The projection that gives `factor` times as much."""
+        axes = np.eye(len(self.mean), dtype=np.float32) if self.axes is None else self.axes
+        return Projection(self.mean, axes * np.float32(factor))
 
 
 def typical_size(centred: Floats) -> float:
@@ -70,42 +75,74 @@ def learn_projection(sample: Floats, most: int, power: float) -> Projection:
     return Projection(plain.mean, axes * (variances / variances[:1] + _FAINT) ** np.float32((power - 1) / 2))
 
 
-@serial_blas()
-def describe_reduced(
-    crystals: Sequence[Crystal],
-    describe: Callable[[Sequence[Crystal]], Arrays],
-    most: int,
-    label: str,
-    power: Callable[[str], float] = lambda _: 1.0,
-) -> Arrays:
-    """Centred features (crystals, at most `most`) for each block that `describe` gives, with its own `power`."""
-    sampled = sample_rows(len(crystals), SAMPLE)
-    others = np.setdiff1d(np.arange(len(crystals)), sampled)
+def leading_components(features: Floats) -> Floats:
+    """The principal components that hold 99 % of the variance."""
+    centred = features - features.mean(axis=0)
+    if not centred.any():
+        return centred[:, :0]
+    return centred @ principal_axes(centred[sample_rows(len(centred), 5 * SAMPLE)], SAMPLE, KEPT_VARIANCE)
 
-    def raw(rows: Floats) -> Arrays:
-        return describe([copy(crystals[row]) for row in rows])  # the bonds found for a copy do not stay in memory
 
-    chunks = blocks(len(sampled), _CHUNK), blocks(len(others), _CHUNK)
-    total = len(chunks[0]) + len(chunks[1])
-    with part_of(label, 0, total):
-        parts = thread_map(lambda part: raw(sampled[part]), chunks[0], label)
+class Reducer:
+    """Describes any crystals by the principal components that a sample of a landscape has.
 
-    def start(name: str) -> tuple[Projection, Floats]:
-        sample = np.concatenate([part[name] for part in parts])
-        projection = learn_projection(sample, most, power(name))
-        reduced = projection(sample)
-        features = np.empty((len(crystals), reduced.shape[1]), np.float32)
-        features[sampled] = reduced
-        return projection, features
+    Args:
+        crystals: The landscape.
+        describe: Gives raw blocks (crystals, features) for some crystals.
+        most: The components to keep of each block.
+        label: Names the work in progress reports.
+        power: For a block's name, the power to which its components' relative sizes are raised.
+    """
 
-    with part_of(label, len(chunks[0]), total, counted=False):
-        started = dict(zip(parts[0], thread_map(start, list(parts[0]), label), strict=True))
-    parts.clear()
+    def __init__(
+        self,
+        crystals: Sequence[Crystal],
+        describe: Callable[[Sequence[Crystal]], Arrays],
+        most: int,
+        label: str,
+        power: Callable[[str], float] = lambda _: 1.0,
+    ) -> None:
+        self._describe = describe
+        self._label = label
+        everything = list(crystals)
+        sample = [everything[row] for row in sample_rows(len(everything), SAMPLE)]
+        self._place_in_sample = {crystal: place for place, crystal in enumerate(sample)}
+        with serial_blas():
+            chunks = thread_map(lambda part: self._raw(sample[part]), blocks(len(sample), _CHUNK), label)
 
-    def fill(part: slice) -> None:
-        for name, features in raw(others[part]).items():
-            started[name][1][others[part]] = started[name][0](features)
+            def learn(name: str) -> tuple[Projection, Floats]:
+                raw = np.concatenate([chunk[name] for chunk in chunks])
+                projection = learn_projection(raw, most, power(name))
+                return projection, projection(raw)
 
-    with part_of(label, len(chunks[0]), total):
-        thread_map(fill, chunks[1], label)
-    return {name: features for name, (_, features) in started.items()}
+            learned = dict(zip(chunks[0], thread_map(learn, list(chunks[0]), label), strict=True))
+        self.projections = {name: projection for name, (projection, _) in learned.items()}
+        self.sample = {name: reduced for name, (_, reduced) in learned.items()}  # the sample's own features
+
+    def _raw(self, crystals: Sequence[Crystal]) -> Arrays:
+        return self._describe([copy(crystal) for crystal in crystals])  # the bonds found for a copy are not kept
+
+    def rescale(self, name: str, factor: float) -> None:
+        """Multiply a block by a factor from now on."""
+        self.projections[name] = self.projections[name].scaled(factor)
+        self.sample[name] = self.sample[name] * np.float32(factor)
+
+    def drop(self, name: str) -> None:
+        """Leave a block out from now on."""
+        del self.projections[name]
+        del self.sample[name]
+
+    def __call__(self, crystals: Sequence[Crystal]) -> Arrays:
+        """Centred blocks (crystals, at most `most`)."""
+        crystals = list(crystals)
+        places = np.array([self._place_in_sample.get(crystal, -1) for crystal in crystals])
+        features = {name: reduced[places] for name, reduced in self.sample.items()}
+        others = np.flatnonzero(places < 0)
+
+        def fill(part: slice) -> None:
+            raw = self._raw([crystals[row] for row in others[part]])
+            for name, projection in self.projections.items():
+                features[name][others[part]] = projection(raw[name])
+
+        thread_map(fill, blocks(len(others), _CHUNK), self._label)
+        return features

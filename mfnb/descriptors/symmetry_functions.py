@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mfnb.cache import Arrays, Key, cached
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.designs import sample_rows
 from mfnb.core.neighbours import neighbour_list
@@ -18,13 +19,16 @@ from mfnb.crystals.crystal import Crystal, checked_arrays
 from mfnb.crystals.elements import atomic_number
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors.atom_types import AtomTypes, find_types, landscape_elements
-from mfnb.descriptors.cache import Arrays, cached
+from mfnb.descriptors.descriptor import Descriptor
+from mfnb.descriptors.reduction import Reducer, leading_components
 from mfnb.errors import InputError
 
 if TYPE_CHECKING:
     from ase import Atoms
 
 MOST_CLASSES = 16
+_MOST_COMPONENTS = 512  # far more than hold 99 % of the variance
+_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,11 @@ class SymmetryFunctions:
             int(self.zeta),
         )
 
+    def key(self, method: str, landscape: Landscape) -> Key:
+        """The cache key of one way of applying these functions to a landscape."""
+        landscape.require_structures()
+        return Key.of(method, _VERSION, repr(self), landscape.fingerprint)
+
     def per_atom(self, atoms: Atoms, elements: Sequence[str | int] | None = None) -> Floats:
         """(atoms, features): radial by element (rising atomic number) then shift; angular by element pair (upper
         triangle, row by row), then radial shift, then angle. `elements` are by default those present."""
@@ -108,7 +117,7 @@ class SymmetryFunctions:
             thread_map(fill, blocks(len(crystals), 32), "Computing symmetry functions")
             return {"means": features}
 
-        return cached(structures, f"class means 1 {self}", compute)["means"]
+        return cached(self.key("class means", structures), compute, structures.memo)["means"]
 
     def class_means(self, crystals: Sequence[Crystal], types: AtomTypes) -> Floats:
         """(crystals, types x features) means over the atoms of each type; zero where a type is absent."""
@@ -144,13 +153,25 @@ class SymmetryFunctions:
             thread_map(fill, range(len(crystals)), "Computing symmetry functions")
             return {"atoms": features}
 
-        return cached(landscape, f"one molecule 1 {self}", compute).get("atoms")
+        return cached(self.key("one molecule", landscape), compute, landscape.memo).get("atoms")
 
 
 def landscape_types(landscape: Landscape, most: int) -> AtomTypes:
     """The atom types of a landscape: at most `most`, unless it has more elements than that."""
     sample = [landscape.crystals[row] for row in sample_rows(len(landscape), 400)]
     return find_types(sample, landscape_elements(landscape), most)
+
+
+def _learn(landscape: Landscape) -> Reducer:
+    types = landscape_types(landscape, MOST_CLASSES)
+
+    def describe(crystals: Sequence[Crystal]) -> Arrays:
+        return {"means": SymmetryFunctions().class_means(crystals, types)}
+
+    return Reducer(landscape.crystals, describe, _MOST_COMPONENTS, "Computing symmetry functions")
+
+
+DESCRIPTOR = Descriptor(name="symmetry-functions", version=_VERSION, learn=_learn, components=leading_components)
 
 
 def _periodic_arrays(atoms: Atoms, cutoff: float) -> tuple[Floats, Floats, Ints]:

@@ -17,8 +17,10 @@ from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import formula
 from mfnb.crystals.packing import packing_distance, packing_fingerprint
 from mfnb.errors import InputError
-from mfnb.evaluators.job_folders import FINISHED, STARTED, Entry, batch_folders, read_manifest
-from mfnb.study.ledger import Ledger
+from mfnb.evaluators.job_folders import FINISHED, STARTED, Entry, read_manifest
+from mfnb.result import Result
+from mfnb.study.results import Doubt
+from mfnb.study.study import Study
 
 if TYPE_CHECKING:
     from mfnb.formats.codes import Output
@@ -49,7 +51,7 @@ class _Reading:
         self.status, self.reason, self.value = status, reason, math.nan
 
 
-def collect(study: Ledger, folder: str | PathLike[str] | None = None) -> pd.DataFrame:
+def collect(study: Study, folder: str | PathLike[str] | None = None) -> pd.DataFrame:
     """Read a batch folder or, by default, all that still have open jobs. Collecting again changes nothing.
 
     Returns one row per job: id, property, level, status, value (in the property's unit), reason, folder. The status
@@ -57,12 +59,10 @@ def collect(study: Ledger, folder: str | PathLike[str] | None = None) -> pd.Data
     begun or are still running stay pending; the other unconverged ones are marked as failed.
     """
     if folder is not None:
-        folders = [Path(folder).expanduser().absolute()]
+        folders = [Path(folder).expanduser().resolve()]
     else:
         open_jobs = set(study.jobs()["folder"])
-        folders = [
-            path for path in map(Path, batch_folders(study)) if str(path) in open_jobs or _awaits_gas(study, path)
-        ]
+        folders = [path for path in study.batch_folders() if str(path) in open_jobs or _awaits_gas(study, path)]
     rows = [row for path in folders for row in _collect_folder(study, path)]
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -73,12 +73,12 @@ def tally(found: pd.DataFrame) -> str:
     return f"Jobs: {counts}." if counts else "No batch folder has open jobs."
 
 
-def _awaits_gas(study: Ledger, folder: Path) -> bool:
+def _awaits_gas(study: Study, folder: Path) -> bool:
     entries = read_manifest(folder) if folder.is_dir() else []
-    return any(entry.molecule and study.reference(entry.property, entry.level) is None for entry in entries)
+    return any(entry.molecule and study.species_without_reference(entry.property, entry.level) for entry in entries)
 
 
-def _collect_folder(study: Ledger, folder: Path) -> list[tuple[object, ...]]:
+def _collect_folder(study: Study, folder: Path) -> list[tuple[object, ...]]:
     entries = read_manifest(folder)
     try:
         study.job_keys(pd.DataFrame(entries, columns=Entry._fields))
@@ -88,7 +88,7 @@ def _collect_folder(study: Ledger, folder: Path) -> list[tuple[object, ...]]:
         _read(study, entry, folder / entry.folder, entries) for entry in track(entries, "Collecting", len(entries))
     ]
     rows: list[tuple[object, ...]] = []
-    with study.store.writing():
+    with study.transaction(f"Collected {folder.name}"):
         for name, level in dict.fromkeys((entry.property, entry.level) for entry in entries):
             own = [reading for reading in readings if (reading.entry.property, reading.entry.level) == (name, level)]
             _check_settings(study, name, level, own)
@@ -102,7 +102,7 @@ def _collect_folder(study: Ledger, folder: Path) -> list[tuple[object, ...]]:
     return rows
 
 
-def _read(study: Ledger, entry: Entry, folder: Path, batch: list[Entry]) -> _Reading:
+def _read(study: Study, entry: Entry, folder: Path, batch: list[Entry]) -> _Reading:
     from mfnb.formats.codes import read_results
 
     if not folder.is_dir():
@@ -133,7 +133,7 @@ def _read(study: Ledger, entry: Entry, folder: Path, batch: list[Entry]) -> _Rea
     return reading
 
 
-def _structure_fault(study: Ledger, entry: Entry, result: Output, batch: list[Entry]) -> str:
+def _structure_fault(study: Study, entry: Entry, result: Output, batch: list[Entry]) -> str:
     """Why the output is not that of the job's structure, or "" if it is."""
     if not result.numbers:
         return "The output does not say which atoms were computed. Keep the job's other files beside it."
@@ -166,12 +166,11 @@ def _structure_fault(study: Ledger, entry: Entry, result: Output, batch: list[En
     )
 
 
-def _check_settings(study: Ledger, name: str, level: str, readings: list[_Reading]) -> None:
+def _check_settings(study: Study, name: str, level: str, readings: list[_Reading]) -> None:
     """Refuse results whose settings differ from the level's, which the first results collected set by majority."""
     found = [(r, {"code": r.result.code} | r.result.settings) for r in readings if r.result and r.status == "converged"]
-    stored = study.store.setting("level settings", {})
-    has_values = bool(study.arrays(name, level)[0])
-    agreed = dict(stored.get(name, {}).get(level, {})) if has_values else {}
+    stored = study.level_notes(name, level, "level settings")
+    agreed = dict(stored) if len(study.values(name, level)) else {}
     for key in dict.fromkeys(key for _, settings in found for key in settings if key not in agreed):
         votes = Counter[str]()
         for reading, settings in found:
@@ -186,36 +185,37 @@ def _check_settings(study: Ledger, name: str, level: str, readings: list[_Readin
                 "mixed settings", f"Its {key} is {settings[key]}, and {others}. Rerun it, or use another level."
             )
     if any(reading.status == "converged" for reading, _ in found):
-        stored.setdefault(name, {})[level] = {key: value for key, value in agreed.items() if value is not None}
-        study.store.set_setting("level settings", stored)
+        study.set_level_notes(name, level, "level settings", dict.fromkeys(stored) | agreed)
 
 
-def _store(study: Ledger, name: str, level: str, readings: list[_Reading], folder: Path) -> None:
+def _store(study: Study, name: str, level: str, readings: list[_Reading], folder: Path) -> None:
     gas = [reading for reading in readings if reading.entry.molecule]
-    if gas and all(reading.status == "converged" for reading in gas) and study.reference(name, level) is None:
+    if gas and all(reading.status == "converged" for reading in gas) and study.species_without_reference(name, level):
         study.set_reference(name, level, sum(reading.value * reading.entry.copies for reading in gas), "eV")
 
     # A result enters once: collecting it again must not undo a later correction or withdrawal.
-    seen = study.store.setting("collected", {})
-    entered = seen.setdefault(name, {}).setdefault(level, {})
+    entered = study.level_notes(name, level, "collected")
     crystals = {reading.entry.id: reading for reading in readings if not reading.entry.molecule}
     new = {id: r for id, r in crystals.items() if r.status == "converged" and r.value not in entered.get(id, [])}
     if new:
-        is_energy = any(reading.result and reading.result.energy is not None for reading in new.values())
-        values, errors, hours = (
-            {id: getattr(r, field) for id, r in new.items()} for field in ("value", "error", "hours")
-        )
-        sources = {id: _source(reading.result) for id, reading in new.items() if reading.result}
-        study.record(
-            name, level, values, errors=errors, costs=hours, source=sources, unit="eV/cell" if is_energy else None
-        )
-        entered |= {id: [*entered.get(id, []), value] for id, value in values.items()}
-        study.store.set_setting("collected", seen)
+        results = {
+            id: Result(
+                reading.value,
+                reading.error,
+                unit=None if reading.result.energy is None else "eV/cell",
+                cost=reading.hours,
+                source=_source(reading.result),
+            )
+            for id, reading in new.items()
+            if reading.result
+        }
+        study.book(name, level, results, Doubt.HOLD)
+        study.set_level_notes(name, level, "collected", {id: [*entered.get(id, []), new[id].value] for id in new})
 
     jobs = study.jobs()
     for job in jobs[(jobs["property"] == name) & (jobs["level"] == level) & (jobs["state"] != "dropped")].itertuples():
         reading = crystals.get(job.id)
-        was_moved = job.folder in batch_folders(study) and not Path(job.folder).exists()
+        was_moved = Path(job.folder) in study.batch_folders() and not Path(job.folder).exists()
         is_this_attempt = job.folder == str(folder) or was_moved
         if reading and is_this_attempt and reading.status != "converged" and not reading.is_under_way:
             study.fail(jobs.loc[[job.Index]], f"{reading.status}: {reading.reason}")

@@ -1,4 +1,4 @@
-"""Evaluators: anything that takes a crystal's `Atoms` and returns a number or a `Measurement`."""
+"""Evaluators: anything that takes a crystal's `Atoms` and returns a number, a `Measurement` or a `Result`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import math
 import runpy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,42 +16,52 @@ import pandas as pd
 from mfnb.core.neighbours import inverse, reduced_cell
 from mfnb.crystals.landscape import Landscape, Origin
 from mfnb.errors import InputError
-from mfnb.evaluators.measurement import Measurement
+from mfnb.evaluators.named import named_evaluators
+from mfnb.evaluators.worker import Failure
 from mfnb.names import listed, safe_name
+from mfnb.result import Measurement, Result
 
 if TYPE_CHECKING:
     from ase import Atoms
 
-Evaluator = Callable[["Atoms"], "float | Measurement"]
-BUILT_IN = ("methane", "methane-estimate", "xtb")
+Evaluator = Callable[["Atoms"], "float | Measurement | Result"]
 
 
 @dataclass(frozen=True)
 class Lookup:
-    """Known values by id, for replays. It needs no structures, and a crystal without a value fails."""
+    """Known values by id, for replays. It needs no structures, and a crystal without a value fails.
+
+    Args:
+        values: By id.
+        errors: Their standard errors.
+        unit: Their energy unit; by default the property's.
+    """
 
     values: pd.Series
     errors: pd.Series | None = None
     unit: str | None = None
 
-    def measure(self, id: str) -> Measurement:
-        """The value of one crystal."""
+    def result(self, id: str) -> Result | Failure:
+        """The value of the crystal `id`."""
         value = float(self.values.get(id, math.nan))
-        if math.isnan(value):
-            raise InputError("The table has no value for this crystal.")
-        return Measurement(value, 0.0 if self.errors is None else float(np.nan_to_num(self.errors.get(id, 0.0))))
+        if not math.isfinite(value):
+            return Failure("The table has no value for this crystal.")
+        return Result(value, 0.0 if self.errors is None else float(np.nan_to_num(self.errors.get(id, 0.0))))
 
 
 @dataclass(frozen=True)
 class CalculatorEnergy:
-    """The energy in eV per cell from an ASE calculator, or from a function without arguments that makes one.
+    """The energy in eV per cell.
 
-    Calculators without k-points need `min_width` (Å): the cell is repeated until it is that wide.
+    Args:
+        calculator: An ASE calculator, or a function without arguments that makes one.
+        min_width: For calculators without k-points: the cell is repeated until it is this wide (Å).
     """
 
     calculator: Any
     min_width: float = 0.0
     unit = "eV/cell"
+    relaxes = False
 
     def __call__(self, atoms: Atoms) -> float:
         calculator = self.calculator if _is_calculator(self.calculator) else self.calculator()
@@ -74,7 +83,7 @@ def _is_calculator(candidate: object) -> bool:
 def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
     """An evaluator from a function, an ASE calculator, a Series or mapping of known values, or a name.
 
-    A name is one of `BUILT_IN`, "column:NAME" of the landscape's table, or "module:attribute" or "file.py:attribute".
+    A name is a built-in one, "column:NAME" of the landscape's table, "module:attribute" or "file.py:attribute".
     """
     given = _named(given, landscape) if isinstance(given, str) else given
     if isinstance(given, pd.Series | Mapping):
@@ -88,26 +97,22 @@ def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
 
 
 def _named(name: str, landscape: Landscape) -> Any:
-    if name in ("methane", "methane-estimate"):
-        from mfnb.evaluators import methane
-
-        return methane.MethaneCapacity() if name == "methane" else methane.MethaneEstimate()
     if name.startswith("column:"):
         values = landscape.column(name.removeprefix("column:"))
         return Lookup(values, unit=landscape.origins.get(str(values.name), Origin("")).unit)
     home, _, attribute = name.rpartition(":")
     try:
-        if name == "xtb":
-            return CalculatorEnergy(
-                partial(importlib.import_module("tblite.ase").TBLite, method="GFN1-xTB", verbosity=0), 10.0
-            )
+        if name in named_evaluators():
+            return named_evaluators()[name].make()
         if home:
             return (runpy.run_path(home) if home.endswith(".py") else vars(importlib.import_module(home)))[attribute]
-    except (ImportError, OSError, KeyError) as error:
+    except (ImportError, OSError, KeyError, SyntaxError) as error:
         raise InputError(
             f"The evaluator '{name}' cannot be loaded ({error!r}). Install it or correct the name."
         ) from None
-    raise InputError(f"There is no evaluator '{name}'. Choose {listed(BUILT_IN)}, 'column:NAME' or 'file.py:function'.")
+    raise InputError(
+        f"There is no evaluator '{name}'. Choose {listed(named_evaluators(), 40)}, 'column:NAME' or 'file.py:function'."
+    )
 
 
 def job_name(row: int, id: str, *kind: str) -> str:

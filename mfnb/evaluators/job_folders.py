@@ -19,8 +19,8 @@ from mfnb.descriptors.charges import ionic_charges
 from mfnb.errors import InputError
 from mfnb.evaluators.functions import job_name
 from mfnb.names import find_name, safe_name
-from mfnb.study.ledger import Ledger
-from mfnb.units import stated_unit
+from mfnb.properties import Kind
+from mfnb.study.study import Study
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -78,7 +78,7 @@ def read_manifest(folder: Path) -> list[Entry]:
 
 
 def write_jobs(
-    study: Ledger,
+    study: Study,
     batch: pd.DataFrame,
     folder: str | PathLike[str],
     code: str | Mapping[str, str],
@@ -114,9 +114,10 @@ def write_jobs(
     work: list[tuple[Entry, Atoms | None]] = list(jobs)
     for kind in kinds:
         if programs[kind].computes == "energy":
-            if not stated_unit(study.get_property(kind[0]).unit):
+            item = study.get_property(kind[0])
+            if not item.converts:
                 raise InputError(f"{programs[kind].title} gives energies, so '{kind[0]}' needs a unit such as kJ/mol.")
-            if gas_phase and study.reference(*kind) is None:
+            if gas_phase and item.kind is Kind.LATTICE_ENERGY and study.species_without_reference(*kind):
                 work += _gas_phase_jobs(study, *kind)
     script = _script(len(work), slurm or {}, setup)
     try:
@@ -127,7 +128,7 @@ def write_jobs(
         for entry, molecule in track(work, "Writing jobs", len(work)):
             program = programs[entry.property, entry.level]
             own: Any = _for_level(template, entry.level, "template")
-            atoms = landscape[entry.id] if molecule is None else molecule
+            atoms = study.starting_structure(entry.property, entry.level, entry.id) if molecule is None else molecule
             write_job(
                 program.name,
                 own,
@@ -143,20 +144,13 @@ def write_jobs(
         (folder / MANIFEST).write_text(
             json.dumps({"format": 1, "jobs": [entry._asdict() for entry, _ in work]}, indent=1)
         )
-        with study.store.writing():
-            study.submit(batch, str(folder))
-            study.store.set_setting("batch folders", list(dict.fromkeys([*batch_folders(study), str(folder)])))
+        study.submit(batch, folder)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, OSError) and error.strerror and not error.filename:
             raise InputError(f"{folder} cannot be written ({error.strerror}). Choose another place.") from None
         raise
     return folder
-
-
-def batch_folders(study: Ledger) -> list[str]:
-    """Every folder that was written for the study, oldest first."""
-    return list(study.store.setting("batch folders", []))
 
 
 def _for_level(given: Item | Mapping[str, Item], level: str, what: str) -> Item:
@@ -174,7 +168,7 @@ def _script(count: int, slurm: Mapping[str, object], setup: str) -> str:
     )
 
 
-def _gas_phase_jobs(study: Ledger, name: str, level: str) -> Iterator[tuple[Entry, Atoms]]:
+def _gas_phase_jobs(study: Study, name: str, level: str) -> Iterator[tuple[Entry, Atoms]]:
     """Each kind of molecule, as it is in the best crystal at the cheapest level that has values."""
     from ase import Atoms
 

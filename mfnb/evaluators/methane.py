@@ -13,9 +13,10 @@ from mfnb.core.porosity.gcmc import Box, simulation_box
 from mfnb.core.porosity.grids import checked_reduced_cell, grid_shape
 from mfnb.core.porosity.lennard_jones import LennardJones
 from mfnb.errors import InputError, require_count
-from mfnb.evaluators.measurement import Measurement
+from mfnb.evaluators.named import Named
 from mfnb.evaluators.pair_parameters import ParameterTable, Rows, checked_rows, pairs_with_methane
 from mfnb.evaluators.uff_trappe import METHANE, METHANE_CRITICAL_POINT, UFF_TRAPPE
+from mfnb.result import Measurement
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -133,6 +134,9 @@ class MethaneEstimate(MethaneCapacity):
 
     spacing: float = 0.4
     max_cycles: int = 500
+
+
+NAMED = [Named("methane", MethaneCapacity), Named("methane-estimate", MethaneEstimate)]
 
 
 def _require_in_range(name: str, value: object, above: float, most: float, unit: str) -> None:

@@ -8,16 +8,16 @@ from pathlib import Path
 from mfnb.crystals.landscape import Landscape, Origin
 from mfnb.formats.landscapes import read_landscape
 from mfnb.names import find_name
-from mfnb.study.importing import record_columns
-from mfnb.study.property import Property
+from mfnb.properties import Level, Property
 from mfnb.study.study import Study
+from mfnb.study.tables import record_columns
 
 EXAMPLES = ("oxalic-acid", "porous")
 _UNITS = dict.fromkeys(("ff", "xtb", "pbe"), "kJ/mol") | dict.fromkeys(("capacity", "capacity_error"), "v STP/v")
 
 
 def load_example(name: str) -> Landscape:
-    """The landscape "oxalic-acid" or "porous", with its reference values in the table."""
+    """The landscape of the `name` "oxalic-acid" or "porous", with its reference values in the table."""
     folder = Path(__file__).parent / find_name(name, EXAMPLES, "example")
     landscape = read_landscape(folder / "structures.res", folder / "table.csv")
     for column in landscape.origins:
@@ -31,7 +31,8 @@ def example_properties(landscape: Landscape) -> list[Property]:
     """An example's properties. The force field is given, and each other level costs its mean measured CPU hours."""
 
     def levels(*names: str) -> dict[str, float]:
-        return {name: float(f"{landscape.table[f'{name}_seconds'].mean() / 3600:.3g}") for name in names}
+        hours = {name: landscape.table[f"{name}_seconds"].mean() / 3600 for name in names}
+        return {name: Level(float(f"{hours[name]:.3g}"), relaxes=False) for name in names}
 
     if "pbe" in landscape.table:
         return [Property("energy", unit="kJ/mol", levels={"ff": 0} | levels("xtb", "pbe"))]
@@ -40,7 +41,13 @@ def example_properties(landscape: Landscape) -> list[Property]:
 
 
 def example_study(name: str, path: str | PathLike[str] | None = None, seed: int = 0) -> Study:
-    """A new study of an example, in memory or at `path`, that holds the force-field energies and the known forms."""
+    """A new study that holds an example's force-field energies and known forms.
+
+    Args:
+        name: "oxalic-acid" or "porous".
+        path: The new file; by default the study is in memory.
+        seed: Fixes every random choice.
+    """
     landscape = load_example(name)
     with Study.creating(path, landscape, example_properties(landscape), seed) as study:
         record_columns(study, "energy", {"ff": "ff"})

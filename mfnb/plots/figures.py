@@ -6,11 +6,11 @@ from functools import partial
 
 import pandas as pd
 
+from mfnb.beliefs.prediction import Prediction, Ranking
 from mfnb.plots import maps, predictions, rankings
 from mfnb.plots.style import Drawing
-from mfnb.study import overview
-from mfnb.study.prediction import Prediction, Ranking
 from mfnb.study.study import Study
+from mfnb.views import overview
 
 _LEADERS = 10
 
@@ -18,7 +18,7 @@ _LEADERS = 10
 def default_axes(study: Study, columns: pd.DataFrame, name: str) -> tuple[str, str]:
     """The x and y of a map: the property against another that has values, else against density or the level below."""
     labels = {
-        item.name: [overview.level_label(study, item, level) for level in reversed(study.model(item.name).observed)]
+        item.name: [overview.level_label(study, item, level) for level in reversed(study.chain(item.name).observed)]
         for item in study.properties.values()
     }
     own = labels.pop(name, [])
@@ -49,7 +49,7 @@ def trust_figures(prediction: Prediction) -> dict[str, Drawing]:
         "Calibration": partial(predictions.calibration, prediction=prediction),
     }
     if len(curve := prediction.learning_curve):
-        baseline = "straight line" if len(prediction.model.chain(prediction.level)) > 1 else "mean of the values"
+        baseline = "straight line" if len(prediction.chain.path(prediction.level)) > 1 else "mean of the values"
         figures["Learning curve"] = partial(
             predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit, baseline=baseline
         )
@@ -61,7 +61,7 @@ def rank_figures(study: Study, prediction: Prediction, ranking: Ranking) -> dict
     known, leaders = study.known_forms, list(ranking.table.index[:_LEADERS])
     draws = prediction.rank_draws(leaders)
     figures: dict[str, Drawing] = {"Rank distributions": partial(rankings.rank_distributions, draws=draws, known=known)}
-    if len(levels := prediction.model.chain(prediction.level)) > 1:
+    if len(levels := prediction.chain.path(prediction.level)) > 1:
         means = pd.DataFrame({level: study.predict(prediction.name, level).table["mean"] for level in levels})
         ranks = (prediction.sign * means).rank(method="min").loc[list(dict.fromkeys([*leaders, *known]))]
         figures["Ranks by level"] = partial(rankings.rank_movement, ranks=ranks, known=known)

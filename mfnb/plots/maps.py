@@ -16,6 +16,7 @@ _STATES: dict[str, dict[str, Any]] = {
     "computed": {"marker": "o", "color": BLUE, "markeredgewidth": 0},
     "pending": {"marker": "^", "color": ORANGE},
     "failed": {"marker": "x", "color": RED},
+    "flagged": {"marker": "P", "color": RED},
 }
 _MANY = 3000  # beyond this, points are small and go into vector files as pixels
 

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from mfnb.beliefs.prediction import Prediction
 from mfnb.core.scores import half_width
 from mfnb.names import with_unit
 from mfnb.plots.style import BLUE, GREY, ORANGE, RED, legend, literal
-from mfnb.study.prediction import Prediction
 
 
 def parity(axes: Axes, prediction: Prediction, truth: pd.Series | None = None) -> None:

@@ -1,1 +1,1 @@
-"""Properties, their recorded values, predictions and plans."""
+"""A study: its file, and the one way in which each kind of thing enters it."""

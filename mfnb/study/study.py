@@ -1,102 +1,487 @@
-"""A landscape, its properties and every value computed so far: what we believe, and what to compute next."""
+"""The facade of a study. Each method finds what its names mean, and hands over to the module that does the job."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import cache, partial
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
-from mfnb.core.arrays import Bools
-from mfnb.core.autoregressive import Values
+from mfnb.beliefs.chain import Chain
+from mfnb.beliefs.prediction import Prediction
 from mfnb.core.threads import serial_blas
+from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.landscape import Landscape
-from mfnb.errors import InputError, require_count, require_positive
-from mfnb.names import amount, find_name, plain
-from mfnb.study import design, recipes, search
-from mfnb.study.ledger import BATCH_COLUMNS, Ledger
-from mfnb.study.model import Model
-from mfnb.study.outlook import Goal, Limit, Outlook
-from mfnb.study.prediction import Prediction
-from mfnb.study.property import STORED
-from mfnb.study.search import Step
-from mfnb.study.store import Store
+from mfnb.errors import InputError, require_count
+from mfnb.names import find_name
+from mfnb.planning import design, search
+from mfnb.planning.goal import Goal, Limit, Target, target_of
+from mfnb.planning.outlook import Outlook
+from mfnb.planning.plan import Plan, random_numbers
+from mfnb.properties import Property
+from mfnb.result import Result
+from mfnb.study import (
+    crystals,
+    definitions,
+    geometries,
+    history,
+    incoming,
+    jobs,
+    migration,
+    packings,
+    references,
+    results,
+    snapshot,
+    summaries,
+    values,
+)
+from mfnb.study.contents import Contents
+from mfnb.study.definitions import Place
+from mfnb.study.incoming import ById
+from mfnb.study.jobs import JobKey
+from mfnb.study.results import Doubt, Recorded
+from mfnb.study.store import files
+from mfnb.study.store.rows import FactRow, ResultRow
+
+if TYPE_CHECKING:
+    from ase import Atoms
 
 Ids = Iterable[str]
+FilePath = str | PathLike[str]
+_GOALS = "goal"
 
 
-class Study(Ledger):
-    """Make one with `Study.create` or `Study.open`. Every change is saved at once, in one transaction.
+class Study:
+    """A landscape, its properties and every result so far. Make one with `Study.create` or `Study.open`.
 
+    Every change is saved at once, in one transaction, and can be undone. Other processes may write to the same file.
     `predict`, `design`, `suggest` and `outlook` change nothing, and give the same answer for the same data and seed.
+
+    Throughout, `name` is a property's name, `level` is one of its levels, and the label of a known form serves as an
+    id. A batch is a table of id, property and level.
     """
 
-    def __init__(self, store: Store, landscape: Landscape | None = None) -> None:
-        super().__init__(store, landscape)
-        self._fitted: dict[str, tuple[Any, ...]] = {}
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
 
     def __repr__(self) -> str:
         title = f"<Study {self.path or 'in memory'}: {len(self.landscape):,} crystals>"
         return f"{title}\n{self.status().to_string(index=False)}"
 
-    def model(self, name: str) -> Model:
-        """The property's levels as they stand. Fits whose data have not changed are reused."""
-        item, landscape = self.get_property(name), self.landscape
-        stored = self.store.array(f"descriptor {item.name}") if item.descriptor == STORED else None
-        key = landscape, item, None if stored is None else stored.tobytes()
-        if self._fitted.get(item.name, ())[:3] != key:
-            self._fitted[item.name] = *key, cache(partial(recipes.describe, landscape, item, stored)), {}
-        data, pending, barred, jobs = {}, {}, {}, self.store.jobs()
-        for level in item.levels:
-            ids, values, errors = self.arrays(item.name, level)
-            data[level] = Values(len(landscape), landscape.rows(ids), values, errors)
-            own = [job for job in jobs if job[:2] == (item.name, level)]
-            pending[level] = self._mask(job.id for job in own if job.state == "pending")
-            barred[level] = self._mask(job.id for job in own if job.state != "pending")
-        describe, fits = self._fitted[item.name][3:]
-        return Model(item, data, pending, barred, describe, fits, lasting=bool(self.path))
+    def _place(self, name: str, level: str) -> Place:
+        return definitions.find(self._contents, name).place(level)
 
-    def _mask(self, ids: Ids | None) -> Bools:
-        mask = np.full(len(self.landscape), ids is None)
-        if ids is not None:
-            mask[self.landscape.rows(ids)] = True
-        return mask
+    # The file
 
-    def _rng(self, models: Iterable[Model]) -> np.random.Generator:
-        """Random numbers that depend on the seed and on how much is computed or pending."""
-        counts = [int((model.computed[level] | model.pending[level]).sum()) for model in models for level in model.data]
-        return np.random.default_rng([self.seed, *counts])
+    @classmethod
+    def create(cls, path: FilePath | None, landscape: Landscape, properties: Iterable[Property], seed: int = 0) -> Self:
+        """Start a study. It never overwrites a file.
 
-    def _batch(self, steps: Iterable[Step], **facts: Any) -> pd.DataFrame:
-        ids, properties = self.landscape.ids, self.properties
-        rows = [(ids[row], name, level, properties[name].levels[level]) for row, name, level in steps]
-        batch = pd.DataFrame(rows, columns=BATCH_COLUMNS).astype(
-            dict.fromkeys(BATCH_COLUMNS[:3], str) | {"cost": float}
-        )
-        counts = batch.groupby(["level", "property"], sort=False).size()
-        parts = [
-            f"{count:,} {level}" + (f" {name}" if len(properties) > 1 else "")
-            for (level, name), count in counts.items()
-        ]
-        work = (
-            f"{' and '.join(parts)} calculations cost {amount(batch['cost'].sum())} CPU hours."
-            if parts
-            else "There is nothing to compute."
-        )
-        batch.attrs = facts | {"summary": f"{work} {facts.get('summary', '')}".strip()}
-        return batch
+        Args:
+            path: The new file, or None for a study in memory.
+            landscape: The crystals. Those that are one structure are gathered into packings.
+            properties: What is worth knowing about them.
+            seed: With the recorded values, this fixes every random choice.
+        """
+        with cls.creating(path, landscape, properties, seed) as study:
+            return study
+
+    @classmethod
+    @contextmanager
+    def creating(
+        cls, path: FilePath | None, landscape: Landscape, properties: Iterable[Property], seed: int = 0
+    ) -> Iterator[Self]:
+        """`create` as a block, with its `path`, `landscape`, `properties` and `seed`. If it fails, no file is left."""
+        with files.creating(None if path is None else Path(path).expanduser().absolute()) as store:
+            contents = Contents(store)
+            contents.set_facts("seed", {"": require_count(seed, "The seed", 0)})
+            crystals.save(contents, landscape)
+            study = cls(contents)
+            for item in [properties] if isinstance(properties, Property) else properties:
+                if item.name in study.properties:
+                    raise InputError(f"Two properties are called '{item.name}'. Rename one.")
+                study.set_property(item)
+            yield study
+
+    @classmethod
+    def open(cls, path: FilePath) -> Self:
+        """Open the study file at `path`. One of an earlier format is converted, in memory if it is read-only."""
+        contents = migration.migrate(files.open_file(Path(path).expanduser().absolute()))
+        crystals.landscape(contents)  # damage shows now, and not in the middle of some work
+        return cls(contents)
+
+    def close(self) -> None:
+        """Let go of the file. Everything is saved as it happens, so this is optional."""
+        self._contents.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def path(self) -> Path | None:
+        """The file, or None for a study in memory."""
+        return self._contents.store.path
+
+    @property
+    def seed(self) -> int:
+        """With the recorded values, this fixes every random choice."""
+        return int(self._contents.fact("seed"))
+
+    @property
+    def revision(self) -> int:
+        """Rises with every change to the file."""
+        return self._contents.revision
+
+    def transaction(self, description: str) -> AbstractContextManager[None]:
+        """A block whose changes are saved together or not at all, and stand in `changes` as one `description`."""
+        return self._contents.store.writing(description)
+
+    def changes(self) -> pd.DataFrame:
+        """Every change to the study, indexed by its number: time, description, and whether it is undone."""
+        return history.changes_table(self._contents)
+
+    def undo(self, change: int | None = None) -> str:
+        """Undo the `change` of this number, by default the last, and return its description. An undo can be undone."""
+        return history.undo(self._contents, change)
+
+    # Crystals
+
+    @property
+    def landscape(self) -> Landscape:
+        """The study's crystals, with the geometries that they were given."""
+        return crystals.landscape(self._contents)
+
+    def add_crystals(
+        self, more: Landscape, descriptors: Mapping[str, Any] | None = None, prefix: str = ""
+    ) -> list[str]:
+        """Add the crystals that the study lacks, and return their ids.
+
+        Args:
+            more: Another search. Crystals that repeat a structure of the study join its packing.
+            descriptors: The function again, for each property that was described by one.
+            prefix: Goes before each id of `more`, for searches whose ids clash.
+        """
+        with self.transaction("Added crystals"):
+            start = len(self.landscape)
+            grown = self.landscape.extended(more.renamed(prefix) if prefix else more)
+            added: list[str] = grown.ids[start:].tolist()
+            if added:
+                crystals.save(self._contents, grown)
+                definitions.describe_added(self._contents, added, descriptors or {})
+        return added
+
+    def add_columns(self, frame: pd.DataFrame | pd.Series) -> None:
+        """Save the columns of `frame`, indexed by id, in the landscape's table. They replace those of the same name."""
+        if isinstance(frame, pd.Series) and frame.name is None:
+            raise InputError("The column has no name. Give it one with .rename('name').")
+        with self.transaction("Added columns"):
+            crystals.add_columns(self._contents, pd.DataFrame(frame))
+
+    def structure(self, id: str, level: str | None = None, name: str | None = None) -> Atoms:
+        """A crystal's latest geometry. Its `info` holds the `id`, and the level that the `geometry` is from.
+
+        Args:
+            id: The crystal.
+            level: Take the latest geometry at or below this level, even one that is flagged.
+            name: The level's property, if several have a level of that name.
+        """
+        id = crystals.ids(self._contents, [id])[0]
+        places = geometries.all_places(self._contents) if level is None else self._up_to(level, name)
+        return geometries.atoms_of(self._contents, id, places, with_held=level is not None)
+
+    def starting_structure(self, name: str, level: str, id: str) -> Atoms:
+        """The geometry that a calculation of the property `name` at `level` starts from for the crystal `id`."""
+        places = geometries.places_before(self._contents, self._place(name, level))
+        return geometries.atoms_of(self._contents, crystals.ids(self._contents, [id])[0], places)
+
+    def ids_with_geometry(self, name: str, level: str) -> set[str]:
+        """The crystals that have a sound relaxed geometry at a `level` of the property `name`."""
+        return set(geometries.at_level(self._contents, self._place(name, level)))
+
+    def _up_to(self, level: str, name: str | None) -> list[Place]:
+        by_level = {place.level: place for place in geometries.all_places(self._contents)}
+        place = self._place(name, level) if name else by_level[find_name(level, by_level, "level")]
+        return [*geometries.places_before(self._contents, place), place]
+
+    def latest_crystal(self, id: str) -> Crystal:
+        """`structure` of the crystal `id`, in mfnb's own form."""
+        id = crystals.ids(self._contents, [id])[0]
+        return geometries.crystal_of(self._contents, id, geometries.all_places(self._contents))[0]
+
+    def latest_landscape(self) -> Landscape:
+        """The landscape with each crystal's latest geometry, to export or to compare."""
+        self.landscape.require_structures()
+        return geometries.as_geometries(self._contents, geometries.all_places(self._contents)).landscape
+
+    def geometries(self) -> pd.DataFrame:
+        """By id, of the latest geometry: the level that it is from, density, space_group, z_prime, and the rmsd (Å)
+        and volume_change (a share) of the relaxation that led to it."""
+        return geometries.table(self._contents)
+
+    def packings(self) -> pd.Series:
+        """By id, the id that stands for the crystal's packing."""
+        ids = self.landscape.ids
+        return pd.Series(ids[packings.standing(self._contents)], ids, name="packing")
+
+    def join(self, ids: Ids) -> None:
+        """Count the packings of these `ids` as one from now on."""
+        packings.decide(self._contents, ids, joins=True)
+
+    def split(self, ids: Ids) -> None:
+        """Count each of these `ids` as a packing of its own from now on."""
+        packings.decide(self._contents, ids, joins=False)
+
+    @property
+    def known_forms(self) -> dict[str, str]:
+        """The label of each crystal that is known from experiment, by id."""
+        return crystals.known_forms(self._contents)
+
+    def mark_known(self, id: str, label: str | None) -> None:
+        """Give the crystal `id` the `label` of a known form or, with None, remove its label."""
+        id = crystals.ids(self._contents, [id])[0]
+        with self.transaction(f"Labelled {id} as {label}" if label else f"Removed the label of {id}"):
+            self._contents.set_facts(crystals.KNOWN_FORMS, {id: label or None})
+
+    # Properties
+
+    @property
+    def properties(self) -> dict[str, Property]:
+        """The properties by name."""
+        return {name: definition.item for name, definition in definitions.definitions(self._contents).items()}
+
+    def get_property(self, name: str) -> Property:
+        """The property meant by `name`, or `InputError`."""
+        return definitions.find(self._contents, name).item
+
+    def set_property(self, item: Property) -> None:
+        """Add the property `item`, or change the one of its name. Its unit and the levels in use must stay."""
+        definitions.set_property(self._contents, item)
+
+    def rename_property(self, name: str, new_name: str) -> None:
+        """Call the property `name` by `new_name` from now on. Its values, jobs and goals follow."""
+        with self.transaction(f"Renamed '{name}' to '{new_name}'"):
+            old = definitions.find(self._contents, name)
+            definitions.rename_property(self._contents, old, new_name)
+            self._follow_in_goals(old.item.name, new_name)
+
+    def rename_level(self, name: str, level: str, new_name: str) -> None:
+        """Call a `level` of the property `name` by `new_name` from now on. Its values and jobs follow."""
+        with self.transaction(f"Renamed the level '{level}' to '{new_name}'"):
+            definitions.rename_level(self._contents, self._place(name, level), new_name)
+
+    def remove_property(self, name: str) -> None:
+        """Remove the property `name`. Its values stay in `history`, and `undo` brings it back."""
+        with self.transaction(f"Removed the property '{name}'"):
+            old = definitions.find(self._contents, name)
+            self._contents.set_facts(definitions.TOPIC, {old.key: None})
+            self._follow_in_goals(old.item.name, None)
+
+    def _follow_in_goals(self, old: str, new: str | None) -> None:
+        renamed = {title: goal.renamed(old, new).to_json() for title, goal in self.goals.items()}
+        self._contents.set_facts(_GOALS, renamed)
+
+    @property
+    def goals(self) -> dict[str, Goal]:
+        """The saved goals by title."""
+        return {title: Goal.from_json(saved) for title, saved in self._contents.facts(_GOALS).items()}
+
+    def save_goal(self, goal: Goal | None, title: str = "search") -> None:
+        """Keep a `goal` in the study under a `title` or, with None, forget it."""
+        with self.transaction(f"Set the goal '{title}'"):
+            self._contents.set_facts(_GOALS, {title: goal.to_json() if goal else None})
+
+    # Results
+
+    def record(
+        self,
+        name: str,
+        level: str,
+        values: ById,
+        *,
+        errors: ById | None = None,
+        costs: ById | None = None,
+        source: str | Mapping[str, str] = "",
+        unit: str | None = None,
+        total: bool | None = None,
+        structures: Mapping[str, Atoms] | Landscape | None = None,
+        insist: bool = False,
+    ) -> Recorded:
+        """Record values, all or none, and return how many were new or changed.
+
+        Args:
+            name: The property.
+            level: Its level.
+            values: A Series or mapping by id. Empty ones are skipped. A changed one supersedes the old one.
+            errors: Standard errors by id.
+            costs: Measured CPU hours by id.
+            source: Where the values came from, for all or by id.
+            unit: An energy unit to convert from, such as "eV/cell"; by default the property's.
+            total: Whether they are total energies, from which the gas-phase reference is taken. By default, those in
+                eV, hartree or rydberg per cell or per atom are, and so are those too large to be lattice energies.
+            structures: By id, the geometry that each value belongs to, in any cell, with any forces and stress.
+            insist: Record values that the checks take for a slip, and accept flagged structures.
+        """
+        template = Result(0.0, unit=unit, total=total)
+        found = incoming.from_columns(self._contents, values, errors, costs, source, structures, template)
+        doubt = Doubt.INSIST if insist else Doubt.REFUSE
+        return results.book(self._contents, self._place(name, level), found, doubt, restore=True)
+
+    def book(self, name: str, level: str, found: Mapping[str, Result], doubt: Doubt = Doubt.REFUSE) -> Recorded:
+        """Record whole results, as tables, job folders and evaluators do. A withdrawn value stays withdrawn.
+
+        Args:
+            name: The property.
+            level: Its level.
+            found: Results by id.
+            doubt: What becomes of values that cannot be right.
+        """
+        return results.book(self._contents, self._place(name, level), found, doubt, restore=False)
+
+    def withdraw(self, name: str, level: str, ids: Ids, reason: str = "") -> None:
+        """Take the values of `ids` at a `level` of the property `name` out of the model. They stay in `history`, with
+        the `reason`."""
+        results.withdraw(self._contents, self._place(name, level), ids, reason)
+
+    def flagged(self) -> pd.DataFrame:
+        """The values that are kept out of the ranking until you accept or withdraw them: id, property, level, value,
+        reason."""
+        return summaries.flagged(self._contents)
+
+    def accept(self, name: str, level: str, ids: Ids) -> None:
+        """Let the flagged values of `ids` at a `level` of the property `name` into the model and the ranking."""
+        results.accept(self._contents, self._place(name, level), ids)
+
+    def set_reference(
+        self, name: str, level: str, value: float, unit: str | None = None, species: str | None = None
+    ) -> None:
+        """Set a gas-phase energy, which is taken from the level's total energies.
+
+        Args:
+            name: The property.
+            level: Its level.
+            value: The energy of one molecule of `species` or, without that, of one formula unit.
+            unit: Such as "eV" or "hartree"; by default the property's.
+            species: Its name in `landscape.compositions`, such as "H2O". A study of several compositions needs it.
+        """
+        references.set_reference(self._contents, self._place(name, level), value, unit, species)
+
+    def references(self, name: str, level: str) -> dict[str, float]:
+        """The gas-phase energies of a `level` of the property `name`, by species or formula unit."""
+        return references.by_species(self._contents, self._place(name, level))
+
+    def species_without_reference(self, name: str, level: str) -> list[str]:
+        """The species whose gas-phase energy a `level` of the property `name` still needs."""
+        return references.lacking(self._contents, self._place(name, level))
+
+    def values(self, name: str, level: str) -> pd.DataFrame:
+        """The present values at a `level` of the property `name`, by id as recorded: value, error, cost, source."""
+        return values.level_values(self._contents, self._place(name, level)).frame()
+
+    def is_relative(self, name: str, level: str) -> bool:
+        """Whether a `level` of the property `name` shows totals above the lowest, for want of a reference."""
+        return values.level_values(self._contents, self._place(name, level)).is_relative
+
+    def history(self) -> pd.DataFrame:
+        """Every value ever recorded, indexed by serial number. A correction names the entry that it supersedes."""
+        contents = self._contents
+        return history.results_table(contents.log(FactRow), contents.log(ResultRow), contents.undone)
+
+    def level_notes(self, name: str, level: str, topic: str) -> dict[str, Any]:
+        """What `set_level_notes` has kept for a `level` of the property `name` under a `topic`."""
+        return self._contents.facts(f"{topic} {self._place(name, level).slot}")
+
+    def set_level_notes(self, name: str, level: str, topic: str, notes: Mapping[str, Any]) -> None:
+        """Keep JSON `notes` by key with a `level` of the property `name`, under a `topic`. None removes one."""
+        with self.transaction(f"Noted the {topic} of {level}"):
+            self._contents.set_facts(f"{topic} {self._place(name, level).slot}", notes)
+
+    def status(self) -> pd.DataFrame:
+        """One row per level: its cost per crystal, counts of computed, pending and failed crystals, and cost spent.
+
+        The cost spent is the measured one where that is known, else the declared one.
+        """
+        return summaries.status(self._contents)
+
+    def compare_levels(self, name: str) -> pd.DataFrame:
+        """For each pair of levels of the property `name`, over the crystals that have both: count, MAE and largest
+        error after removing the mean offset, R² and Kendall's tau."""
+        return summaries.compare_levels(self.chain(name))
+
+    # Jobs
+
+    def batch(self, name: str, level: str, ids: Ids) -> pd.DataFrame:
+        """A batch of your own choice of `ids`, at a `level` of the property `name`."""
+        place = self._place(name, level)
+        wanted = dict.fromkeys(crystals.ids(self._contents, ids))
+        return jobs.batch_frame(self._contents, (JobKey(place.item.name, place.level, id) for id in wanted))
+
+    def job_keys(self, batch: pd.DataFrame) -> list[JobKey]:
+        """The distinct (property, level, id) of the rows of a `batch` under today's names, or `InputError`."""
+        return jobs.keys_of(self._contents, batch)
+
+    def submit(self, batch: pd.DataFrame, folder: FilePath | None = None, owner: str = "") -> None:
+        """Mark rows as pending, so that plans allow for them. Failed rows become pending again.
+
+        Args:
+            batch: The rows.
+            folder: The batch folder that holds their jobs.
+            owner: The token of `running`, if this process runs them.
+        """
+        jobs.mark(self._contents, batch, jobs.PENDING, folder=Path(folder) if folder else None, owner=owner)
+
+    def running(self) -> AbstractContextManager[str]:
+        """A block that gives a token for `submit`. Its jobs are released when it ends, or when the process dies."""
+        return jobs.owning(self._contents)
+
+    def fail(self, batch: pd.DataFrame, reason: str) -> None:
+        """Mark the rows of a `batch` as failed for a `reason`. Plans leave them out until they are released."""
+        jobs.mark(self._contents, batch, jobs.FAILED, reason)
+
+    def drop(self, batch: pd.DataFrame) -> None:
+        """Give up on the rows of a `batch`. Plans leave them out, and they no longer count as failed."""
+        jobs.mark(self._contents, batch, jobs.DROPPED)
+
+    def release(self, batch: pd.DataFrame) -> None:
+        """Forget that the rows of a `batch` are pending, failed or dropped, so that plans may choose them again."""
+        jobs.mark(self._contents, batch, None)
+
+    def jobs(self, state: str | None = None) -> pd.DataFrame:
+        """The calculations without a value, as a batch with the further columns state, reason and folder.
+
+        Args:
+            state: Only those that are "pending", "failed" or "dropped".
+        """
+        return jobs.table(self._contents, state and find_name(state, jobs.STATES, "state"))
+
+    def batch_folders(self) -> list[Path]:
+        """Every batch folder that was written for the study, oldest first."""
+        return [jobs.from_study(self._contents, folder) for folder in self._contents.facts(jobs.BATCHES)]
+
+    # Beliefs and plans
+
+    def chain(self, name: str) -> Chain:
+        """The levels of the property `name` as the models see them. Fits whose data have not changed are reused."""
+        return snapshot.chain(self._contents, name)
+
+    def target(self, goal: Goal) -> Target:
+        """A `goal` as the models see it."""
+        return target_of(goal, self.properties, self.chain)
 
     @serial_blas()
     def predict(self, name: str, level: str | None = None) -> Prediction:
-        """Every crystal's value at a level, by default the highest that has values."""
-        model = self.model(name)
-        wanted = model.property.level(level) if level is not None else (model.observed or [model.property.top])[-1]
-        if wanted not in model.observed:
-            raise InputError(f"'{model.property.name}' has no values at level '{wanted}' yet. Record some first.")
-        return Prediction(self.landscape, model, wanted, self.seed, self.is_relative(model.property.name, wanted))
+        """Every crystal's value of the property `name` at a `level`, by default the highest that has values."""
+        chain = self.chain(name)
+        item = chain.property
+        wanted = item.level(level) if level is not None else (chain.observed or [item.top])[-1]
+        if wanted not in chain.observed:
+            raise InputError(f"'{item.name}' has no values at level '{wanted}' yet. Record some first.")
+        return Prediction(chain, wanted, self.seed)
 
     def design(
         self,
@@ -110,116 +495,52 @@ class Study(Ledger):
         include: Ids = (),
         method: str | None = None,
     ) -> pd.DataFrame:
-        """The calculations that teach most about the whole landscape, as a batch: id, property, level, cost.
+        """The calculations that teach most about the whole landscape. Give counts, or a budget or an error or both.
 
-        Give `counts` by level (totals, including what is computed or pending; "40%" is of the level below), or a
-        `budget` for this batch, a target mean `error`, or both. `window` concentrates on crystals within that
-        distance of the best. The ids in `include` are always chosen. `method` is "variance", "maximin" or "random".
-        The batch's `attrs` hold a `summary` and the `expected_error`.
+        Args:
+            name: The property.
+            counts: Totals by level, with what is computed or pending. "40%" is of the level before it.
+            among: The only ids that may be chosen.
+            budget: CPU hours for this batch.
+            error: The mean absolute error to reach.
+            window: Concentrate on the crystals that may lie this close to the best.
+            include: Ids that are always chosen.
+            method: "variance", "maximin" or "random".
+
+        Returns:
+            A batch with each row's cost. Its `attrs` hold a `summary` and the `expected_error`.
         """
-        model = self.model(name)
-        item, by_count = model.property, counts is not None
-        if by_count == (budget is not None or error is not None):
-            raise InputError("Give either counts by level, or a budget or a target error.")
-        method = find_name(
-            method or ("maximin" if item.model == "paper" and by_count else "variance"), design.METHODS, "method"
-        )
-        if method != "variance" and (window is not None or not by_count):
-            raise InputError(f"A {method} design takes counts and no window. Use the variance method.")
-        if error is not None and not model.observed:
-            raise InputError(f"A target error needs some values of '{item.name}' to set the scale. Record some first.")
-        everywhere = np.ones(len(self.landscape))
-        weights = everywhere if window is None else design.window_weights(model, require_positive(window, "window"))
-        if counts is not None:
-            asked = {
-                *map(item.level, counts),
-                *model.observed,
-                *(name for name in item.levels if model.pending[name].any()),
-            }
-            model = replace(model, unused=frozenset(item.levels) - asked)
-        plan = design.Design(model, self._mask(among), weights, self._rng([model]))
-        if counts is not None:
-            totals = plan.totals(counts)
-            plan.include(self.landscape.rows(include), list(totals))
-            plan.fill(totals, method)
-        else:
-            limit = np.inf if budget is None else require_positive(budget, "budget")
-            plan.include(self.landscape.rows(include), model.open_levels)
-            if plan.cost > limit:
-                raise InputError(f"The included crystals alone cost {plan.cost:g}. Raise the budget or include fewer.")
-            plan.spend(limit, 0.0 if error is None else require_positive(error, "error"))
-        steps = [Step(row, item.name, level) for level, part in plan.plans.items() for row in part.picks]
-        return self._batch(steps, **(plan.forecast() if method == "variance" else {}))
-
-    def _shares(self, weights: Mapping[str, float] | None, limits: Mapping[str, Limit] | None) -> dict[str, float]:
-        """The weight of each property that is scored or limited."""
-        properties = self.properties
-        shares = dict.fromkeys(properties, 1.0)
-        if weights is not None:
-            shares = {self.get_property(name).name: float(weight) for name, weight in weights.items()}
-        if not all(0 <= weight < np.inf for weight in shares.values()) or not any(shares.values()):
-            raise InputError("Give weights from 0 up, at least one above 0. A property's goal sets its direction.")
-        limited = set(map(plain, limits or {}))
-        return {name: shares.get(name, 0.0) for name in properties if shares.get(name) or plain(name) in limited}
-
-    def models_in_play(
-        self, weights: Mapping[str, float] | None = None, limits: Mapping[str, Limit] | None = None
-    ) -> dict[str, Model]:
-        """The models of the properties that a search with these weights and limits needs."""
-        return {name: self.model(name) for name in self._shares(weights, limits)}
-
-    def _search(
-        self,
-        top: int,
-        among: Ids | None,
-        weights: Mapping[str, float] | None,
-        limits: Mapping[str, Limit] | None,
-        pareto: bool,
-        beat: Ids | None,
-    ) -> tuple[dict[str, Model], Goal, Bools]:
-        """The models in play, the goal, and the crystals that `among` and limits on table columns allow."""
-        properties, allowed, bounds = self.properties, self._mask(among), {}
-        for name, limit in (limits or {}).items():
-            if not isinstance(limit, Limit):
-                raise InputError(f"The limit on '{name}' must be a Limit, such as mfnb.Limit(within=50).")
-            if plain(name) in map(plain, properties):
-                bounds[self.get_property(name).name] = limit
-            else:
-                column = self.landscape.column(name)
-                allowed &= column.between(*limit.interval(column.to_numpy())).to_numpy()
-        if not allowed.any():
-            raise InputError("No crystal is left by `among` and the limits. Widen them.")
-        rivals = None if beat is None else self.landscape.rows(beat)
-        if rivals is not None and (pareto or not len(rivals)):
-            raise InputError("`beat` needs at least one id, and does not go with a Pareto search.")
-        if rivals is not None:
-            allowed[rivals] = True
-        goal = Goal(require_count(top, "top"), self._shares(weights, limits), bounds, pareto, rivals)
-        return self.models_in_play(weights, limits), goal, allowed
+        pinned = [include] if isinstance(include, str) else list(include)
+        request = design.Request(counts, among, budget, error, window, pinned, method)
+        return self.batch_of(design.plan_design(self.chain(name), request, self.seed))
 
     @serial_blas()
     def outlook(
         self,
-        top: int = 1,
+        top: int | Goal = 1,
         among: Ids | None = None,
         weights: Mapping[str, float] | None = None,
         *,
         limits: Mapping[str, Limit] | None = None,
         pareto: bool = False,
         beat: Ids | None = None,
+        **more: Any,
     ) -> Outlook:
-        """Each crystal's chance of meeting a goal, and the confidence that the search is over. See `suggest`."""
-        models, goal, allowed = self._search(top, among, weights, limits, pareto, beat)
-        for name, model in models.items():
-            if not model.observed:
-                raise InputError(f"'{name}' has no values yet. Compute the seeds that suggest gives first.")
-        return Outlook(self.landscape.ids, models, goal, allowed, self._rng(models.values()))
+        """Each crystal's chance of meeting a goal, and whether the search is over.
 
-    @serial_blas()
+        Give a `Goal`, or its arguments: `top`, `among`, `weights`, `limits`, `pareto`, `beat` and `more`.
+        """
+        goal = Goal.of(top, among=among, weights=weights, limits=limits, pareto=pareto, beat=beat, **more)
+        target = self.target(goal)
+        for name, chain in target.chains.items():
+            if not chain.observed:
+                raise InputError(f"'{name}' has no values yet. Compute the seeds that suggest gives first.")
+        return Outlook(target, random_numbers(self.seed, target.chains.values()))
+
     def suggest(
         self,
         n: int,
-        top: int = 1,
+        top: int | Goal = 1,
         among: Ids | None = None,
         weights: Mapping[str, float] | None = None,
         *,
@@ -229,69 +550,30 @@ class Study(Ledger):
         include: Ids = (),
         levels: Iterable[str] | None = None,
         method: str | None = None,
+        **more: Any,
     ) -> pd.DataFrame:
-        """The next calculations for at most `n` crystals, as a batch: id, property, level, cost.
+        """The next calculations of a search.
 
-        The search is for the `top` crystals by the properties' `weights` (equal by default), or for the `pareto`
-        front, or for any that `beat` these ids, all within `limits` on properties or table columns. The ids in
-        `include` are always chosen. Under the top level, only the named `levels` are used, by default all. `method`
-        is "chance", "thompson", "greedy" or "random". The batch's `attrs` hold a `summary` and,
-        past the seeds, the present `confidence` and the leaders that are `lacking` a top-level value.
+        Give a `Goal`, or its arguments: `top`, `among`, `weights`, `limits`, `pareto`, `beat` and `more`.
+
+        Args:
+            n: At most this many crystals.
+            include: Ids that are always chosen.
+            levels: Under the top level, use only these; by default all.
+            method: "chance", "thompson", "greedy" or "random".
+
+        Returns:
+            A batch with each row's cost. Its `attrs` hold a `summary`.
         """
-        models, goal, allowed = self._search(top, among, weights, limits, pareto, beat)
-        if levels is not None:
-            names = [level for model in models.values() for level in model.property.levels]
-            usable = {find_name(level, dict.fromkeys(names), "level") for level in levels}
-            models = {name: replace(model, unused=frozenset(names) - usable) for name, model in models.items()}
-        published = {model.property.model for model in models.values() if model.open_levels} == {"mo-pdts"}
-        method = find_name(method or ("thompson" if published else "chance"), search.METHODS, "method")
-        if method in ("thompson", "greedy") and (pareto or beat is not None):
-            raise InputError(f"The {method} method seeks the best weighted score only. Use the chance method.")
-        free, rng = search.selectable(models), self._rng(models.values())
-        forced = np.flatnonzero(self._mask(include) & free)
-        steps, count = search.steps_for(forced, models), max(require_count(n, "n", 0) - len(forced), 0)
-        candidates = allowed & free
-        candidates[forced] = False
-        if not count or not candidates.any():
-            return self._batch(steps)
-        outlook = partial(Outlook, self.landscape.ids, models, goal, allowed, rng, method != "chance")
-        if method == "random":
-            return self._batch(steps + search.steps_for(rng.permutation(np.flatnonzero(candidates))[:count], models))
-        if any(map(search.needs_seeds, models.values())):
-            if method == "chance" and all(model.observed for model in models.values()):
-                seeds = search.aimed_seeds(outlook(), candidates, count)
-            else:
-                seeds = search.spread_seeds(models, search.within_limits(models, goal, candidates), count, rng)
-            summary = "These are seeds: the model has nothing to go on yet."
-            return self._batch(steps + search.steps_for(seeds, models, cheapest=True), summary=summary)
-        if method != "chance":
-            return self._batch(
-                steps + search.steps_for(search.baseline_rows(outlook(), candidates, count, method), models)
-            )
-        now = outlook()
-        steps += search.best_steps(now, candidates, count)
-        found = float(now.chance[list({step.row for step in steps})].sum())
-        summary = f"They are expected to include {found:.2g} of the crystals sought. {now}"
-        return self._batch(
-            steps,
-            summary=summary,
-            expected_finds=found,
-            confidence=now.confidence,
-            lacking=now.lacking,
-        )
+        goal = Goal.of(top, among=among, weights=weights, limits=limits, pareto=pareto, beat=beat, **more)
+        return self.batch_of(search.plan_search(self.target(goal), n, include, levels, method, self.seed))
 
-    def compare_levels(self, name: str) -> pd.DataFrame:
-        """For each pair of levels, over the crystals that have both: count, MAE and largest error after removing
-        the mean offset, R² and Kendall's tau."""
-        from scipy.stats import kendalltau
-
-        levels, rows = list(self.get_property(name).levels), []
-        values = pd.DataFrame({level: self.values(name, level)["value"] for level in levels})
-        for place, lower in enumerate(levels):
-            for upper in levels[place + 1 :]:
-                x, y = values[[lower, upper]].dropna().to_numpy().T
-                if len(x) >= 3 and np.ptp(x) and np.ptp(y):
-                    errors = np.abs(y - x - (y - x).mean())
-                    fit = np.corrcoef(x, y)[0, 1] ** 2, kendalltau(x, y)[0]
-                    rows.append((lower, upper, len(x), errors.mean(), errors.max(), *fit))
-        return pd.DataFrame(rows, columns=["lower", "upper", "count", "mae", "largest", "r2", "kendall"])
+    def batch_of(self, plan: Plan) -> pd.DataFrame:
+        """The calculations of a `plan` as a batch. Its `attrs` are for the reader alone."""
+        ids = self.landscape.ids
+        keys = (JobKey(step.property, step.level, ids[step.row]) for step in plan.steps)
+        batch = jobs.batch_frame(self._contents, keys)
+        batch.attrs["summary"] = plan.summary(self.properties)
+        if plan.expected_error is not None:
+            batch.attrs["expected_error"] = plan.expected_error
+        return batch

@@ -8,10 +8,10 @@ from mfnb.core import contacts
 from mfnb.core.electrostatics import field_energies
 from mfnb.core.neighbours import neighbour_list
 from mfnb.crystals.crystal import Crystal
-from mfnb.descriptors import choices
+from mfnb.descriptors import chemistry, columns, symmetry_functions
 from mfnb.descriptors.atom_types import find_types
 from mfnb.descriptors.charges import ionic_charges, rough_charges
-from mfnb.descriptors.chemistry import chemistry_features
+from mfnb.descriptors.descriptor import Geometries
 from tests.samples import disguised, packed
 
 AMMONIUM = Atoms("NH4", 0.6 * np.array([[0, 0, 0], [1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]))
@@ -21,7 +21,7 @@ FORMATE = Atoms("CHOO", [[0, 0, 0], [0, 1.1, 0], [1.12, -0.56, 0], [-1.12, -0.56
 def test_features_ignore_rotation_order_and_cell(oxalic):
     structures = {name: oxalic[name] for name in oxalic.ids[:20]}
     structures |= {f"{name} again": disguised(atoms) for name, atoms in list(structures.items())[:5]}
-    blocks = chemistry_features(mfnb.Landscape.from_atoms(structures))
+    blocks = chemistry.DESCRIPTOR.blocks(Geometries(mfnb.Landscape.from_atoms(structures)))
     assert "conformation" not in blocks, "a rigid molecule has none"
     for features in blocks.values():
         assert np.abs(features[20:] - features[:5]).max() < 2e-3
@@ -112,12 +112,12 @@ def test_the_model_learns_a_pair_potential_in_any_kind_of_crystal(parts):
 def test_components_hold_99_percent_of_the_variance(oxalic):
     landscape = oxalic.select(oxalic.ids[:80])
     total = mfnb.SymmetryFunctions().per_crystal(landscape).var(axis=0).sum()
-    variances = choices.symmetry_function_components(landscape).var(axis=0)
+    variances = symmetry_functions.DESCRIPTOR.table(Geometries(landscape)).var(axis=0)
     assert variances[:-1].sum() < 0.99 * total <= variances.sum() * (1 + 1e-4)
 
 
 def test_gaps_in_columns_are_filled_and_marked():
-    features = choices.standardised(np.array([[1, 5], [2, 5], [np.nan, 5], [9, 5]]))
+    features = columns.standardised(np.array([[1, 5], [2, 5], [np.nan, 5], [9, 5]]))
     assert features.shape == (4, 2)
     assert features[2, 0] == features[1, 0]
     assert features[:, 1].argmax() == 2

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mfnb
-from mfnb.descriptors.cache import cache_folder
+from mfnb.cache import cache_folder
 from tests import reference
 from tests.samples import disguised, packed, water_landscape
 

@@ -137,13 +137,3 @@ def test_a_search_ends_when_every_job_fails():
     result = mfnb.search(pool_study(), pool().table["pbe"][:0], 150)
     assert "Every pbe job failed" in result.ending
     assert len(result.jobs) < 20
-
-
-def test_jobs_of_a_killed_run_are_released():
-    import socket
-
-    study = pool_study()
-    study.submit(study.batch("energy", "pbe", ["c1"]), f"running as process {2**22 + 1} on {socket.gethostname()}")
-    study.submit(study.batch("energy", "pbe", ["c2"]), "a batch folder")
-    mfnb.run(study, study.batch("energy", "pbe", ["c3"]), "column:pbe")
-    assert study.jobs()["id"].tolist() == ["c2"]

@@ -98,7 +98,7 @@ def test_bad_values_are_refused_and_none_is_recorded(values, words):
 
 def test_a_failed_transaction_leaves_no_trace_in_memory_either():
     study = pool_study()
-    with pytest.raises(InputError), study.store.writing():
+    with pytest.raises(InputError), study.transaction("Two records"):
         study.record("energy", "pbe", {"c1": 1})
         assert len(study.values("energy", "pbe")) == 1
         study.record("energy", "pbe", {"zz": 1})

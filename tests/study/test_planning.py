@@ -4,7 +4,7 @@ import pytest
 
 import mfnb
 from mfnb import InputError, Limit, Property, Study
-from mfnb.study import design
+from mfnb.planning import level_plan
 from tests import reference
 from tests.samples import play, pool, pool_study
 
@@ -39,8 +39,8 @@ def test_percentages_are_of_the_level_below():
 
 
 def test_a_landscape_larger_than_the_working_set(monkeypatch):
-    monkeypatch.setattr(design, "_WORKING_SET", 40)
-    monkeypatch.setattr(design, "_GREEDY_PICKS", 24)
+    monkeypatch.setattr(level_plan, "_WORKING_SET", 40)
+    monkeypatch.setattr(level_plan, "_GREEDY_PICKS", 24)
     study = pool_study(THREE, descriptor=[])
     assert len(ids(study.design("energy", {"pbe": 150}), "pbe")) == 150
     assert len(ids(study.design("energy", budget=600), "pbe")) == 200

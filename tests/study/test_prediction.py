@@ -191,7 +191,7 @@ def test_a_level_without_values_cannot_be_predicted():
 
 
 def test_reopening_a_study_fits_and_describes_nothing_again(here, oxalic, monkeypatch):
-    monkeypatch.setattr("mfnb.study.model._WORTH_SAVING", 0)
+    monkeypatch.setattr("mfnb.beliefs.chain._WORTH_SAVING", 0)
     study = mfnb.example_study("oxalic-acid", "a.mfnb")
     study.record("energy", "xtb", oxalic.table["xtb"][::5] + 30 * (oxalic.ids[::5] == "ox-011"))
     study.record("energy", "pbe", oxalic.table["pbe"][:14])
@@ -199,7 +199,7 @@ def test_reopening_a_study_fits_and_describes_nothing_again(here, oxalic, monkey
     with monkeypatch.context() as patch:
         patch.setattr("mfnb.core.hyperparameters.Hyperparameters.mode", None)
         patch.setattr("mfnb.core.autoregressive.Posterior.moments", None)
-        patch.setattr("mfnb.study.store.Store.crystals", None)
+        patch.setattr("mfnb.study.store.encoding.row_crystal", None)
         pd.testing.assert_frame_equal(mfnb.Study.open("a.mfnb").predict("energy").ranking().table, before)
     study.record("energy", "xtb", oxalic.table["xtb"][1:2])
     assert not mfnb.Study.open("a.mfnb").predict("energy").table["mean"].equals(before["mean"][oxalic.ids])

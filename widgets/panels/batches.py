@@ -8,9 +8,10 @@ import ipywidgets as w
 import pandas as pd
 
 from mfnb.errors import InputError
-from mfnb.evaluators.functions import BUILT_IN
 from mfnb.evaluators.job_folders import write_jobs
-from mfnb.evaluators.running import SearchResult, run
+from mfnb.evaluators.named import named_evaluators
+from mfnb.evaluators.runner import SearchResult
+from mfnb.evaluators.running import run
 from mfnb.formats.codes import CODES, copy_starter
 from mfnb.formats.exports import export_table
 from mfnb.names import listed
@@ -56,11 +57,11 @@ class Evaluators(w.VBox):
             self.fields, self._study = {}, study
         columns = list(study.landscape.columns.select_dtypes("number"))
         for item in study.properties.values():
-            for level in study.model(item.name).open_levels:
+            for level in study.chain(item.name).open_levels:
                 key = f"{item.name}/{level}"
                 if key not in self.fields:
                     own = [name for name in (level, item.name if level == item.top else None) if name in columns]
-                    options = [*BUILT_IN, *(f"column:{name}" for name in columns)]
+                    options = [*named_evaluators(), *(f"column:{name}" for name in columns)]
                     label = f"{level} {item.name} by"
                     self.fields[key] = field(
                         w.Combobox,

@@ -6,8 +6,9 @@ import ipywidgets as w
 
 from mfnb.crystals.checks import find_problems
 from mfnb.names import with_unit
-from mfnb.study.importing import match_known_form, record_columns
+from mfnb.study.starting import match_known_form
 from mfnb.study.study import Study
+from mfnb.study.tables import record_columns
 from mfnb.widgets.controls import Action, PathField, Text, button, field, heading, on_change, row, show
 from mfnb.widgets.panels.opening import OpeningPage
 from mfnb.widgets.panels.property_form import PropertyForm
@@ -150,7 +151,7 @@ class DataPanel(View):
 
     def _save(self) -> str:
         item, call = self.form.property(), self.state.script.call
-        with self.study.store.writing():
+        with self.study.transaction(f"Set the property '{item.name}'"):
             call("", self.study.set_property, item)
             if self.form.given():
                 call("", record_columns, self.study, item.name, self.form.given(), unit=self.form.given_in())

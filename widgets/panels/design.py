@@ -8,7 +8,7 @@ import ipywidgets as w
 
 from mfnb.errors import InputError
 from mfnb.names import amount, with_unit
-from mfnb.study.design import METHODS
+from mfnb.planning.design import METHODS
 from mfnb.study.study import Study
 from mfnb.widgets.controls import Action, Text, field, number, on_change, row, show
 from mfnb.widgets.panels.batches import BatchBox, Pins
@@ -62,14 +62,14 @@ class DesignPanel(View):
         if lack := self.needs_study():
             return lack
         item = self.study.get_property(self.state.name)
-        done = len(self.study.arrays(item.name, item.top)[0]) == len(self.study.landscape)
+        done = len(self.study.values(item.name, item.top)) == len(self.study.landscape)
         return f"Every crystal has its {item.top} {item.name}. Choose another property, or add a level." if done else ""
 
     def update(self) -> None:
         show(self.form, self.state.study and not self._lacks())
         if not self.state.study:
             return
-        model = self.study.model(self.state.name)
+        model = self.study.chain(self.state.name)
         item, levels = model.property, model.open_levels
         done = int((model.computed[item.top] | model.pending[item.top]).sum())
         if self._shown != (self.study, item, levels):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipywidgets as w
 
-from mfnb.study.prediction import Prediction
+from mfnb.beliefs.prediction import Prediction
 from mfnb.study.study import Study
 from mfnb.widgets.controls import Text, field, on_change, set_options, show
 from mfnb.widgets.gallery import Gallery
@@ -22,7 +22,7 @@ class PredictionView(View):
         on_change(self.invalidate, self.level)
 
     def update(self) -> None:
-        levels = self.study.model(self.state.name).observed if self.state.study else []
+        levels = self.study.chain(self.state.name).observed if self.state.study else []
         self.empty.say(
             self.needs_study() or ("" if levels else "There are no values yet. Choose some to compute under Design.")
         )

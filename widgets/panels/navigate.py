@@ -10,13 +10,13 @@ import ipywidgets as w
 
 from mfnb import backtests
 from mfnb.errors import InputError
-from mfnb.evaluators.running import search
+from mfnb.evaluators.searching import search
 from mfnb.names import amount
+from mfnb.planning.goal import Limit
 from mfnb.plots import search_progress
-from mfnb.study import overview
-from mfnb.study.outlook import Limit
-from mfnb.study.property import Property
+from mfnb.properties import Property
 from mfnb.study.study import Study
+from mfnb.views import overview
 from mfnb.widgets.controls import Action, Text, field, heading, number, on_change, row, show
 from mfnb.widgets.gallery import Gallery
 from mfnb.widgets.panels.batches import BatchBox, Evaluators, Pins

@@ -12,8 +12,9 @@ from mfnb.crystals.landscape import Landscape
 from mfnb.examples import example_study
 from mfnb.formats.landscapes import JoinWarning, read_landscape
 from mfnb.names import safe_name
-from mfnb.study.importing import record_columns, start_study
+from mfnb.study.starting import start_study
 from mfnb.study.study import Study
+from mfnb.study.tables import record_columns
 from mfnb.widgets.controls import Action, PathField, Text, field, heading, number, row, show, unused
 from mfnb.widgets.panels.property_form import PropertyForm
 from mfnb.widgets.state import State
@@ -113,7 +114,7 @@ class OpeningPage(w.VBox):
 
     def _add(self) -> str:
         study, call = self.state.study, self.state.script.call
-        with study.store.writing():
+        with study.transaction("Added a search"):
             added = call("added", study.add_crystals, self.landscape)
             call(
                 "",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ipywidgets as w
 
+from mfnb.beliefs.prediction import Prediction
 from mfnb.names import with_unit
 from mfnb.plots.figures import trust_figures
-from mfnb.study.prediction import Prediction
 from mfnb.study.study import Study
 from mfnb.widgets.controls import Action, Text, heading, show
 from mfnb.widgets.panels.levelled import PredictionView
@@ -28,7 +28,7 @@ class PredictPanel(PredictionView):
     def present(self, prediction: Prediction) -> None:
         self.shown, complete = prediction.level, bool(prediction.table["computed"].all())
         hint = " Choose dearer calculations under Design to have something to predict." * (
-            complete and prediction.level != prediction.model.property.top
+            complete and prediction.level != prediction.chain.property.top
         )
         self.sentence.say(f"{prediction.label}: {prediction.summary()}{hint}")
         self.outliers.set(prediction.outliers.rename(columns=lambda name: with_unit(name, prediction.unit)))

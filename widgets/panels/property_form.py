@@ -7,8 +7,10 @@ from typing import Any
 import ipywidgets as w
 
 from mfnb.crystals.landscape import Landscape
+from mfnb.descriptors.registry import descriptors
 from mfnb.errors import InputError
-from mfnb.study.property import DESCRIPTORS, MODELS, STORED, Property
+from mfnb.models.registry import models
+from mfnb.properties import STORED, Level, Property
 from mfnb.units import CHOICES, stated_unit
 from mfnb.widgets.controls import Text, field, number, on_change, row, set_options, show
 
@@ -35,7 +37,7 @@ class PropertyForm(w.VBox):
         self.stated = Text("", "mfnb-note")
         self.descriptor, self.model = (
             field(w.Dropdown, "Learn from", 230),
-            field(w.Dropdown, "Model", 150, options=MODELS),
+            field(w.Dropdown, "Model", 150, options=list(models())),
         )
         self.columns = w.SelectMultiple(rows=5, layout=w.Layout(width="400px"))
         self.rows = [row(*controls) for controls in self.levels]
@@ -72,7 +74,7 @@ class PropertyForm(w.VBox):
             )
         if tuple(numeric) != tuple(self.columns.options):
             self.columns.options = numeric
-        set_options(self.descriptor, [_AUTOMATIC, _COLUMNS, *(DESCRIPTORS if landscape.crystals else ())])
+        set_options(self.descriptor, [_AUTOMATIC, _COLUMNS, *(descriptors() if landscape.crystals else ())])
         self._adapt()
 
     def load(self, item: Property | None) -> None:
@@ -85,6 +87,7 @@ class PropertyForm(w.VBox):
             item.model,
         )
         levels = [(name, f"{cost:.12g}") for name, cost in item.levels.items()]
+        self._loaded = item
         self._beyond = dict(list(item.levels.items())[_LEVELS:])
         for (name, cost, column), level in zip(self.levels, levels + [("", "")] * _LEVELS, strict=False):
             name.value, cost.value, column.value = *level, _NONE
@@ -130,6 +133,9 @@ class PropertyForm(w.VBox):
         levels: dict[str, Any] = {name: number(cost, f"The cost of '{name}'") for name, cost in named}
         if len(levels) < len(named) or None in levels.values():
             raise InputError("Give each level its own name and a cost in CPU hours per crystal.")
+        for name, before in self._loaded.levels.items():
+            if name in levels:
+                levels[name] = Level(levels[name], before.relaxes, before.method_error)
         choice = self.descriptor.value
         descriptor = None if choice == _AUTOMATIC else list(self.columns.value) if choice == _COLUMNS else choice
         options = {
@@ -137,5 +143,6 @@ class PropertyForm(w.VBox):
             "goal": self.goal.value,
             "descriptor": descriptor,
             "model": self.model.value,
+            "kind": self._loaded.kind if self._loaded.name == self.name.value.strip() else None,
         }
         return Property(self.name.value.strip(), levels=levels | self._beyond, **options)

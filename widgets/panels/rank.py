@@ -7,17 +7,17 @@ from functools import partial
 
 import ipywidgets as w
 
+from mfnb.beliefs.prediction import Prediction
 from mfnb.formats.exports import export_chemiscope, export_crystals, export_table
 from mfnb.plots.figures import rank_figures
-from mfnb.study import overview
-from mfnb.study.prediction import Prediction
 from mfnb.study.study import Study
+from mfnb.views import overview
 from mfnb.widgets.controls import Action, field, free_path, on_change, row, show
 from mfnb.widgets.panels.levelled import PredictionView
 from mfnb.widgets.state import State
 from mfnb.widgets.tables import CrystalTable
 
-_COLUMNS = ["rank", "known_form", "mean", "interval", "p_best", "p_top", "computed", "gap", "density", "space_group"]
+_COLUMNS = ["rank", "known_form", "mean", "interval", "p_best", "p_top", "computed", "gap", "density", "symbol"]
 
 
 class RankPanel(PredictionView):

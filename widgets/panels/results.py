@@ -8,10 +8,9 @@ from functools import partial
 import ipywidgets as w
 
 from mfnb.evaluators.collecting import collect, tally
-from mfnb.evaluators.job_folders import batch_folders
-from mfnb.study.importing import record_table
-from mfnb.study.overview import status_table
-from mfnb.units import CHOICES, stated_unit
+from mfnb.study.tables import record_table
+from mfnb.units import CHOICES
+from mfnb.views.overview import status_table
 from mfnb.widgets.controls import Action, PathField, Text, field, heading, row, set_options, show
 from mfnb.widgets.state import State
 from mfnb.widgets.tables import CrystalTable
@@ -66,17 +65,13 @@ class ResultsPage(w.VBox):
         self.status.table(status_table(study))
         self.jobs.set(study.jobs().set_index("id")[["level", "state", "reason"]])
         set_options(self.level, item.levels, item.top)
-        show(self.unit, stated_unit(item.unit))
+        show(self.unit, item.converts)
 
     def _lacks(self, kind: str) -> Callable[[], str]:
-        return lambda: (
-            ""
-            if self.state.study and any(job.state == kind for job in self.state.study.store.jobs())
-            else f"None {kind}."
-        )
+        return lambda: "" if self.state.study and len(self.state.study.jobs(kind)) else f"None {kind}."
 
     def _lacks_folders(self) -> str:
-        written = self.folder.path or (self.state.study and batch_folders(self.state.study))
+        written = self.folder.path or (self.state.study and self.state.study.batch_folders())
         return "" if written else "Write job folders under Design first."
 
     def _collect(self) -> str:
@@ -97,7 +92,7 @@ class ResultsPage(w.VBox):
 
     def _record(self) -> str:
         study, name, level = self.state.study, self.state.name, self.level.value
-        unit = (self.unit.value or None) if stated_unit(study.get_property(name).unit) else None
+        unit = (self.unit.value or None) if study.get_property(name).converts else None
         count = self.state.script.call(
             "", record_table, study, name, level, self.table.path, column=self.column.value.strip() or None, unit=unit
         )

@@ -1,0 +1,42 @@
+"""Values so far from all others that no calculation gave them, such as -9999 for a failed job."""
+
+import numpy as np
+
+from mfnb.core.arrays import Bools, Floats, Ints
+
+_FEWEST = 5  # with fewer values there is no telling what is usual
+_SPREADS = 20  # the lowest crystal of a real landscape can lie ten standard deviations below the rest
+_SHARE_OF_RANGE = 5  # and a landscape with a few wide tiers has a small spread, but a wide range
+_NORMAL_MAD = 1.4826  # the standard deviation of a normal distribution over its median absolute deviation
+
+
+def robust_spread(values: Floats) -> float:
+    """A standard deviation that a minority of wild values does not move."""
+    return _NORMAL_MAD * float(np.median(np.abs(values - np.median(values))))
+
+
+def absurd(values: Floats, groups: Ints) -> Bools:
+    """(n,) whether each value is absurd beside the others of its group. NaN is not."""
+    found = np.zeros(len(values), bool)
+    for group in np.unique(groups):
+        members = np.flatnonzero((groups == group) & np.isfinite(values))
+        if len(members) >= _FEWEST:
+            found[members] = _absurd(values[members])
+    return found
+
+
+def _absurd(values: Floats) -> Bools:
+    gaps = np.abs(values - np.median(values))
+    spread = robust_spread(values)
+    if not spread:
+        return np.zeros(len(values), bool)
+    far = gaps > _SPREADS * spread
+    return np.asarray(far & (gaps > _SHARE_OF_RANGE * np.ptp(values[~far])))
+
+
+def within_window(values: Floats, groups: Ints, width: float) -> Bools:
+    """(n,) whether each value lies within `width` of the lowest of its group, absurd values aside."""
+    sound = np.where(absurd(values, groups), np.nan, values)
+    lowest = np.full(groups.max(initial=0) + 1, np.inf)
+    np.fmin.at(lowest, groups, sound)
+    return np.asarray(sound <= lowest[groups] + width)

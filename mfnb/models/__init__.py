@@ -1,0 +1,1 @@
+"""The priors of the Gaussian process: a file for each model. docs/method.md gives the reasons."""

@@ -1,0 +1,1 @@
+"""What to compute next: goals, designs, searches, and when to stop."""

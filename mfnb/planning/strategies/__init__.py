@@ -1,0 +1,1 @@
+"""Ways to choose the next batch of a search: a file for each."""

@@ -1,0 +1,115 @@
+"""mfnb's own strategy: the crystals, and their levels, that confirm most of the crystals sought per unit of cost."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mfnb.beliefs.chain import Chain
+from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.autoregressive import Posterior
+from mfnb.core.screening import screening_index
+from mfnb.planning.design import VARIANCE, Design
+from mfnb.planning.outlook import Outlook
+from mfnb.planning.plan import Plan, Step
+from mfnb.planning.search import SEEDS_REMARK, Choice, Strategy, needs_seeds, spread_seeds, steps_for
+
+_SHORTLIST = 200  # crystals beyond the batch whose cheaper levels are weighed
+_CHEAP_FIRST = 1.15  # a cheap level wins a near tie, since it wastes less if the model is wrong
+# A cheap value also teaches about other crystals, and most must be computed before a search can stop anyway.
+# A far cheaper level comes first without help: its raise is at most the ratio of the costs times `_HEAD_START`.
+_TEACHING = 8.0
+_HEAD_START = 120
+_PATIENCE = 0.5  # a top-level job waits for a later batch if its index is under this share of the best one's
+_LEAST_CHANCE = 1e-9  # keeps the weights of a design from being zero
+_LEAST_COST = 1e-12  # keeps a free level from dividing by zero
+
+
+class _Screen(NamedTuple):
+    """An open level under the top, and the top-level variance that its value would remove at each row."""
+
+    level: str
+    explained: Floats
+
+
+def _choose(choice: Choice) -> Plan:
+    chains = choice.target.chains
+    is_seeding = any(map(needs_seeds, chains.values()))
+    if is_seeding and not all(chain.observed for chain in chains.values()):
+        return spread_seeds(choice)
+    outlook = Outlook(choice.target, choice.rng)
+    if is_seeding:
+        return Plan(steps_for(_aimed_seeds(outlook, choice), chains, cheapest=True), SEEDS_REMARK)
+    steps = _best_steps(outlook, choice.candidates, choice.count)
+    found = float(outlook.chance[list({step.row for step in steps})].sum())
+    return Plan(steps, f"They are expected to include {found:.2g} of the crystals sought. {outlook}", outlook=outlook)
+
+
+STRATEGY = Strategy("chance", _choose)
+
+
+def _aimed_seeds(outlook: Outlook, choice: Choice) -> Ints:
+    """The crystals that teach most about those that the given level makes promising."""
+    chain = next(chain for chain in outlook.chains.values() if needs_seeds(chain))
+    level = chain.open_levels[0]
+    design = Design(chain, choice.candidates, outlook.chance + _LEAST_CHANCE, outlook.rng)
+    design.fill({level: int(chain.covered(level).sum()) + choice.count}, VARIANCE)
+    return np.array(design.plans[level].picks, np.int64)
+
+
+def _best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
+    """Only one crystal can be the best, so likely ones that resemble each other share their chance."""
+    chains = outlook.chains
+    chance = outlook.chance.copy()
+    if outlook.target.rivals is not None:
+        chance[outlook.target.rivals] = 1.0
+    rows = np.flatnonzero(candidates & (outlook.feasibility > 0))
+    rows = rows[np.lexsort((outlook.loss[rows], -chance[rows]))[: _SHORTLIST + 2 * count]]
+    chance = chance[rows]
+    lacks = {name: ~chain.computed[chain.property.top][rows] for name, chain in chains.items()}
+    final_cost = np.sum([lacks[name] * _cost_to_top(chain, rows) for name, chain in chains.items()], axis=0)
+    final_cost += _LEAST_COST
+
+    direct = chance / final_cost
+    index = direct.copy()
+    levels = {}
+    for name, chain in chains.items():
+        levels[name] = np.full(len(rows), chain.property.top, object)
+        best = direct.copy()
+        for screen in _screens(chain, rows):
+            cost = chain.property.levels[screen.level].cost
+            share = outlook.objectives[name].share(screen.explained, rows, outlook.doubt[rows])
+            is_on_the_way = screen.level == chain.property.relaxation_for(chain.property.top)
+            rest = np.maximum(final_cost - cost, _LEAST_COST) if is_on_the_way else final_cost
+            teaching = np.minimum(_TEACHING, _HEAD_START * cost / rest) * np.minimum(share, 1)
+            value = screening_index(chance, share, cost, rest) * (screen.explained > 0) * (_CHEAP_FIRST + teaching)
+            levels[name][value > best] = screen.level
+            best = np.maximum(best, value)
+        index = np.maximum(index, best)
+
+    order = np.argsort(-index, kind="stable")
+    if any(len(chain.open_levels) > 1 for chain in chains.values()) and len(order):
+        order = order[(index[order] > direct[order]) | (index[order] >= _PATIENCE * index[order[0]])]
+    return [Step(int(rows[at]), name, levels[name][at]) for at in order[:count] for name in chains if lacks[name][at]]
+
+
+def _cost_to_top(chain: Chain, rows: Ints) -> Floats:
+    """(rows,) the cost of a top-level value, with that of the relaxation that it may need."""
+    item = chain.property
+    relaxation = item.relaxation_for(item.top)
+    extra = item.levels[relaxation].cost * chain.lacks_relaxation(item.top)[rows] if relaxation else np.zeros(len(rows))
+    return np.asarray(item.levels[item.top].cost + extra)
+
+
+def _screens(chain: Chain, rows: Ints) -> list[_Screen]:
+    screens = []
+    reach: Floats = np.ones(len(rows))
+    for upper, level in pairwise(reversed(chain.open_levels)):
+        above = chain.fitted(chain.planned_path(upper))
+        assert isinstance(above, Posterior)
+        reach = reach * above.slope**2 * ~chain.computed[upper][rows]
+        variance = chain.fitted(chain.planned_path(level)).variance[rows]
+        screens.append(_Screen(level, reach * variance * chain.available(level)[rows]))
+    return screens

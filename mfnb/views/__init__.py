@@ -1,0 +1,1 @@
+"""Tables and sentences for the panels, the command line and the report."""

@@ -1,0 +1,197 @@
+"""A study as flat tables, for maps, exports and reports."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from mfnb.beliefs.prediction import Prediction, Ranking
+from mfnb.crystals.cells import cell_parameters
+from mfnb.crystals.symmetry import space_group_symbol
+from mfnb.names import amount, chance_text, with_unit
+from mfnb.planning.outlook import Outlook
+from mfnb.properties import Property
+from mfnb.study.study import Study
+
+_UNITS = {"density": "g/cm³", "n_atoms": "per cell", "z": "per cell", "rmsd": "Å"}
+
+
+def level_label(study: Study, item: Property, level: str) -> str:
+    """Such as "pbe energy (kJ/mol)"."""
+    return item.label(level, study.is_relative(item.name, level))
+
+
+def crystal_states(study: Study) -> pd.Series:
+    """By id: "pending", "failed", "flagged", "computed" (each property at its highest level that has values) or else
+    "predicted"."""
+    chains = [study.chain(name) for name in study.properties]
+    computed = [chain.computed[chain.observed[-1]] for chain in chains if chain.observed]
+    states = pd.Series("predicted", study.landscape.ids, object)
+    if computed:
+        states[np.all(computed, axis=0)] = "computed"
+    jobs = study.jobs()
+    for state in ("failed", "pending"):
+        states[jobs["id"][jobs["state"] == state]] = state
+    states[study.flagged()["id"]] = "flagged"
+    return states
+
+
+def map_columns(study: Study) -> pd.DataFrame:
+    """Every number of a `study` that can go on an axis, by id and named with its unit: each level's values, computed
+    or else predicted, then the landscape's numeric columns. Density and space group are the latest geometry's."""
+    landscape = study.landscape
+    columns = {}
+    for item in study.properties.values():
+        for level in reversed(study.chain(item.name).observed):
+            table = study.predict(item.name, level).table
+            columns[level_label(study, item, level)] = table["mean"]
+            if not table["computed"].all():
+                columns[with_unit(f"{level} {item.name}, sd", item.unit)] = table["sd"]
+    table = landscape.table
+    if landscape.crystals:
+        table = table.assign(**study.geometries().drop(columns="geometry"))
+    for name, values in table.select_dtypes(["number", "bool"]).items():
+        if origin := landscape.origins.get(name):
+            unit = "" if any(mark in name for mark in "(/[") else origin.unit
+        else:
+            unit = _UNITS.get(name, "")
+        if values.notna().any():
+            columns.setdefault(with_unit(name, unit), values.astype(float))
+    return pd.DataFrame(columns, landscape.ids)
+
+
+def structure_table(study: Study) -> pd.DataFrame:
+    """By id, of the latest geometry: formula, z_prime, space_group, its symbol, density and, if any crystal has
+    relaxed, the level that the geometry is from. It has no columns if there are no structures."""
+    if not study.landscape.crystals:
+        return pd.DataFrame(index=study.landscape.ids)
+    latest = study.geometries()
+    symbols = {number: space_group_symbol(number) for number in latest["space_group"].unique().tolist()}
+    table = latest[["density", "space_group"]].assign(
+        symbol=latest["space_group"].map(symbols), z_prime=latest["z_prime"], formula=study.landscape.table["formula"]
+    )
+    return table.assign(geometry=latest["geometry"]) if latest["rmsd"].notna().any() else table
+
+
+def crystal_facts(study: Study, id: str) -> str:
+    """A crystal's symmetry, cell and computed values, in one line."""
+    facts = [f"{id} ({study.known_forms[id]})" if id in study.known_forms else id]
+    if study.landscape.crystals:
+        own = structure_table(study).loc[id]
+        parameters = cell_parameters(study.latest_crystal(id).cell)
+        cell = "{:.2f} × {:.2f} × {:.2f} Å, {:.1f}°, {:.1f}°, {:.1f}°".format(*parameters)
+        z = study.landscape.table["z"][id]
+        contents = own["formula"] if pd.isna(z) else f"{own['formula']}, Z = {z}"
+        facts += [f"{contents}, {own['symbol']} (No. {own['space_group']})", f"{own['density']:.3f} g/cm³", cell]
+        if "geometry" in own:
+            facts.append(f"{own['geometry']} geometry")
+    for item in study.properties.values():
+        for level in item.levels:
+            if (value := study.values(item.name, level)["value"].get(id)) is not None:
+                facts.append(f"{level} {item.name} {value:.2f} {item.unit}".strip())
+    return " · ".join(facts)
+
+
+def projection(study: Study, name: str) -> pd.DataFrame:
+    """The two leading principal components of a property's descriptor, by id."""
+    from mfnb.descriptors.reduction import leading_components
+
+    geometry = study.chain(name).features(study.get_property(name).top).space
+    components = leading_components(geometry)[:, :2] if geometry.size else geometry
+    padded = np.hstack([components, np.zeros((len(components), 2 - components.shape[1]))])
+    return pd.DataFrame(padded, study.landscape.ids, [f"{name} descriptor, component {k}" for k in (1, 2)])
+
+
+def ranking_table(study: Study, prediction: Prediction, ranking: Ranking, expand: bool = True) -> pd.DataFrame:
+    """A ranking that explains itself, to show or export.
+
+    It adds each crystal's gap to its leader, its structure's facts, its packing's number of members, any label or
+    flag, and the quantity with its unit.
+
+    Args:
+        study: The study.
+        prediction: One of its predictions.
+        ranking: That prediction's ranking.
+        expand: Keep a row for every crystal, and not one for each packing.
+    """
+    table = ranking.table.copy()
+    groups = pd.Series(prediction.chain.groups, prediction.pool.ids)[table.index]
+    leaders = table["mean"].groupby(groups).transform("first")
+    table.insert(table.columns.get_loc("sd"), "gap", prediction.sign * (table["mean"] - leaders) + 0.0)
+    table = table.join(structure_table(study))
+    packings = study.packings()
+    if packings.duplicated().any():
+        table["packing"] = packings
+        table["members"] = packings.map(packings.value_counts())
+    else:
+        table = table.drop(columns="packing", errors="ignore")
+    if forms := study.known_forms:
+        labels = pd.Series(forms).groupby(packings).agg(lambda names: ", ".join(dict.fromkeys(names)))
+        table["known_form"] = packings.map(labels).fillna("")
+    if flags := crystal_flags(prediction):
+        table["flag"] = table.index.map(flags).fillna("")
+    if not expand:
+        table = table[(packings[table.index] == table.index) | table.index.isin(list(flags))]
+        table = table.drop(columns="packing", errors="ignore")
+    return table.assign(quantity=prediction.label)
+
+
+def crystal_flags(prediction: Prediction) -> dict[str, str]:
+    """By id, why a crystal's value is in doubt."""
+    suspects = dict.fromkeys(prediction.outliers.index, f"{prediction.level}: The other values contradict it.")
+    return suspects | {prediction.pool.ids[row]: reason for row, reason in prediction.chain.held.items()}
+
+
+def ranking_headers(prediction: Prediction, top: int) -> dict[str, str]:
+    """Names with units for the columns of `ranking_table`."""
+    in_own_unit = {"gap": "behind leader", "sd": "sd", "lower": "95% lower", "upper": "95% upper", "interval": "± 95%"}
+    return {name: with_unit(text, prediction.unit) for name, text in in_own_unit.items()} | {
+        "mean": prediction.label,
+        "p_best": "P(best)",
+        "p_top": f"P(top {top})",
+        "density": "density (g/cm³)",
+        "space_group": "space group no.",
+        "symbol": "space group",
+        "z_prime": "Z′",
+        "known_form": "known form",
+    }
+
+
+def ranking_sentence(study: Study, prediction: Prediction, ranking: Ranking) -> str:
+    """How sure the ranking is and, if forms are known, the chance of an unseen, better one."""
+    if not (known := study.known_forms):
+        return str(ranking)
+    better = "is more stable than" if prediction.sign > 0 and prediction.chain.property.is_energy else "beats"
+    chance = chance_text(prediction.probability_any_better(known), prediction.table["sd"].any())
+    return f"{ranking} The chance that another crystal {better} every known form is {chance}."
+
+
+def outlook_table(study: Study, outlook: Outlook) -> pd.DataFrame:
+    """`Outlook.table` with a row for each packing, units in its headers, and no spreads that are all zero."""
+    table = outlook.table
+    if "packing" in table:
+        table = table[table["packing"] == table.index].drop(columns="packing")
+    names: dict[str, str] = {}
+    for name in outlook.chains:
+        unit = study.get_property(name).unit
+        names |= {name: with_unit(name, unit), f"{name} sd": with_unit(f"{name} sd", unit)}
+        table = table if table[f"{name} sd"].any() else table.drop(columns=f"{name} sd")
+    return table.rename(columns=names)
+
+
+def status_table(study: Study) -> pd.DataFrame:
+    """`Study.status` for reading, with units in its headers."""
+    status = study.status()
+    status[["cost", "spent"]] = status[["cost", "spent"]].map(amount)
+    return status.rename(columns={"cost": "CPU h each", "spent": "CPU h spent"})
+
+
+def cost_sentence(study: Study) -> str:
+    """The CPU hours spent, beside those of computing every crystal at every property's top level."""
+    full = sum(item.levels[item.top] for item in study.properties.values()) * len(study.landscape)
+    spent = float(study.status()["spent"].sum())
+    text = f"{len(study.landscape):,} crystals; {amount(spent)} CPU hours spent"
+    if not 0 < spent < full:
+        return text + "."
+    share = f"{spent / full:.1%} of the {amount(full)} that all would cost"
+    return f"{text}, {share}. That saves {amount(full - spent)} CPU hours."
