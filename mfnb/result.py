@@ -47,6 +47,7 @@ class Result:
         stress: (6,) of `geometry` in eV/Å³, with ASE's sign and order.
         curve: The quantity over temperature.
         relaxed: Whether the calculation relaxed the crystal, if that is known.
+        problem: A sentence on why the value may be wrong. It is then kept out of the ranking until the user decides.
     """
 
     value: float
@@ -61,6 +62,7 @@ class Result:
     stress: Floats | None = None
     curve: Curve | None = None
     relaxed: bool | None = None
+    problem: str = ""
 
 
 def attached(atoms: Atoms) -> dict[str, Any]:

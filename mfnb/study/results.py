@@ -134,7 +134,8 @@ def _problems(
     contents: Contents, place: Place, entering: list[Incoming], arrivals: dict[str, Arrival], doubt: Doubt
 ) -> dict[str, str]:
     """By id, why a value must be held back. Raises `SlipError` if such values are to be refused."""
-    problems = {id: arrival.problem for id, arrival in arrivals.items() if arrival.problem}
+    problems = {one.id: one.result.problem for one in entering if one.result.problem}
+    problems |= {id: arrival.problem for id, arrival in arrivals.items() if arrival.problem}
     if mixture := incoming.mixed_zeros(contents, place, entering):
         if doubt is not Doubt.HOLD:
             raise SlipError(mixture)
