@@ -7,10 +7,9 @@ import numpy as np
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.jit import compiled, inlined
 from mfnb.core.neighbours import heights, inverse
-from mfnb.core.skeletons import Skeleton
 
-TIE = 2e-3  # Å; molecules whose distances differ by less are equally near, and enter a cluster together
-SPHERE = 4.19  # the volume of a sphere of radius 1
+_TIE = 2e-3  # Å; molecules whose distances differ by less are equally near, and enter a cluster together
+_SPHERE = 4.19  # the volume of a sphere of radius 1
 
 
 class Cluster(NamedTuple):
@@ -19,6 +18,23 @@ class Cluster(NamedTuple):
     positions: Floats  # (points, 3) in Å
     atoms: Ints  # (points,) the skeleton's atom of which each is an image
     starts: Ints  # (molecules + 1,) molecule m has the points starts[m]:starts[m + 1]
+
+
+class Molecules(NamedTuple):
+    """The molecules of a cell, or other groups of its atoms. Lengths are in Å."""
+
+    middles: Floats  # (molecules, 3) centroids
+    offsets: Floats  # (atoms, 3) from its molecule's centroid to each atom
+    starts: Ints  # (molecules + 1,) molecule m has the atoms starts[m]:starts[m + 1]
+    radius: float  # the longest offset
+
+
+class Neighbours(NamedTuple):
+    """Images of molecules around a central one, by rising contact. It comes first itself."""
+
+    molecules: Ints  # (images,)
+    vectors: Floats  # (images, 3) between the centroids, in Å
+    contacts: Floats  # (images,) the shortest distance between atoms, in Å
 
 
 @inlined
@@ -31,17 +47,28 @@ def distance(first: Floats, i: int, second: Floats, j: int) -> float:
 
 
 @compiled
-def centroids(positions: Floats, starts: Ints) -> tuple[Floats, float]:
-    """(molecules, 3) centroids, and the farthest that any atom lies from its own."""
+def centroids(positions: Floats, starts: Ints) -> Floats:
+    """(molecules, 3) the mean position of each molecule's atoms."""
     middles = np.zeros((len(starts) - 1, 3))
-    radius = 0.0
     for molecule in range(len(middles)):
         for atom in range(starts[molecule], starts[molecule + 1]):
             for k in range(3):
                 middles[molecule, k] += positions[atom, k] / (starts[molecule + 1] - starts[molecule])
+    return middles
+
+
+@compiled
+def split_molecules(positions: Floats, starts: Ints) -> Molecules:
+    """Describe the molecules whose atoms are `positions[starts[m]:starts[m + 1]]`."""
+    middles = centroids(positions, starts)
+    offsets = np.empty((len(positions), 3))
+    radius = 0.0
+    for molecule in range(len(middles)):
         for atom in range(starts[molecule], starts[molecule + 1]):
             radius = max(radius, distance(positions, atom, middles, molecule))
-    return middles, radius
+            for k in range(3):
+                offsets[atom, k] = positions[atom, k] - middles[molecule, k]
+    return Molecules(middles=middles, offsets=offsets, starts=starts, radius=radius)
 
 
 @compiled
@@ -107,7 +134,7 @@ def _contacts(
             other_x = offsets[other, 0] + x
             other_y = offsets[other, 1] + y
             other_z = offsets[other, 2] + z
-            if other_x * x + other_y * y + other_z * z - front > (reach + TIE) * apart + TIE:
+            if other_x * x + other_y * y + other_z * z - front > (reach + _TIE) * apart + _TIE:
                 continue
             for atom in range(starts[centre], starts[centre + 1]):
                 square = (other_x - offsets[atom, 0]) ** 2 + (other_y - offsets[atom, 1]) ** 2
@@ -118,38 +145,38 @@ def _contacts(
 
 
 @compiled
-def cluster_around(skeleton: Skeleton, centre: int, size: int) -> Cluster:
+def nearest_molecules(basis: Floats, molecules: Molecules, centre: int, size: int) -> Neighbours:
     """Molecule `centre` and those with the shortest contacts to it: `size` in all, and any that tie with the last."""
-    starts = skeleton.starts
-    middles, radius = centroids(skeleton.positions, starts)
-    offsets = skeleton.positions.copy()
-    for molecule in range(len(middles)):
-        for atom in range(starts[molecule], starts[molecule + 1]):
-            for k in range(3):
-                offsets[atom, k] -= middles[molecule, k]
-    step = spacing(skeleton.basis, len(middles))
-    reach = max(step * (size / SPHERE) ** (1 / 3) - radius, 0.9 * step)  # a first guess
+    middles = molecules.middles
+    step = spacing(basis, len(middles))
+    reach = max(1.05 * step * (size / _SPHERE) ** (1 / 3) - molecules.radius, 0.9 * step)  # a first guess
     while True:
-        molecules, vectors = images_within(skeleton.basis, middles, middles[centre], reach + TIE + 2 * radius)
-        contacts, within = _contacts(offsets, starts, centre, molecules, vectors, reach)
+        which, vectors = images_within(basis, middles, middles[centre], reach + _TIE + 2 * molecules.radius)
+        contacts, within = _contacts(molecules.offsets, molecules.starts, centre, which, vectors, reach)
         if within >= size:
             break
-        reach *= 1.25
+        reach *= 1.2
     order = np.argsort(contacts)
     last = contacts[order[size - 1]]
-    while size < len(order) and contacts[order[size]] < last + TIE:
+    while size < len(order) and contacts[order[size]] < last + _TIE:
         size += 1
+    order = order[:size]
+    return Neighbours(molecules=which[order], vectors=vectors[order], contacts=contacts[order])
 
-    cluster_starts = np.zeros(size + 1, np.int64)
-    for place in range(size):
-        molecule = molecules[order[place]]
-        cluster_starts[place + 1] = cluster_starts[place] + starts[molecule + 1] - starts[molecule]
-    atoms = np.empty(cluster_starts[size], np.int64)
+
+@compiled
+def cluster_around(basis: Floats, molecules: Molecules, centre: int, size: int) -> Cluster:
+    """The atoms of the `nearest_molecules`."""
+    neighbours = nearest_molecules(basis, molecules, centre, size)
+    starts = np.zeros(len(neighbours.molecules) + 1, np.int64)
+    for place, molecule in enumerate(neighbours.molecules):
+        starts[place + 1] = starts[place] + molecules.starts[molecule + 1] - molecules.starts[molecule]
+    atoms = np.empty(starts[-1], np.int64)
     positions = np.empty((len(atoms), 3))
-    for place in range(size):
-        image = order[place]
-        for point in range(cluster_starts[place], cluster_starts[place + 1]):
-            atoms[point] = starts[molecules[image]] + point - cluster_starts[place]
+    for place, molecule in enumerate(neighbours.molecules):
+        for point in range(starts[place], starts[place + 1]):
+            atoms[point] = molecules.starts[molecule] + point - starts[place]
             for k in range(3):
-                positions[point, k] = offsets[atoms[point], k] + vectors[image, k] + middles[centre, k]
-    return Cluster(positions=positions, atoms=atoms, starts=cluster_starts)
+                middle = molecules.middles[centre, k] + neighbours.vectors[place, k]
+                positions[point, k] = middle + molecules.offsets[atoms[point], k]
+    return Cluster(positions=positions, atoms=atoms, starts=starts)

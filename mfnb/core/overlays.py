@@ -14,11 +14,16 @@ from mfnb.core.superposition import Map, apply, joining, product, superpose
 _ANCHOR_REACH = 4.0  # Å; anchors this near to the first keep their distances when a molecule flexes
 _ANCHOR_HEIGHT = 0.6  # Å; a flatter triangle of anchors does not fix a rotation
 _ANCHOR_SLACK = 0.2  # the share by which a side of that triangle may differ between the crystals
-_GROWTH = 2.5  # each round of an overlay takes this many times the molecules of the last
+_GROWTH = 3.7  # each round of an overlay takes this many times the molecules of the last
 _OUTLIER = 1.0  # Å; an atom this far from its partner has half the weight, so that a part that fits stays in place
 _DRIFT = 0.02  # Å per Å; how well the strain of a cluster foretells where molecules far outside it lie
+_INNER_SLACK = 4.0  # the inner n molecules may miss the rmsd of a cluster by this share over n, as pairs still settle
+_COPY_SLACK = 0.35  # Å; an atom of a far copy may miss by this, and twice as much as any atom of the cluster
+_ASTRAY = 5.0  # times an atom's tolerance; a map fitted to the inner molecules misses the next ones by less
 _STRAIN_SHARE = 0.3  # a relaxation strains a cell far more readily than it rearranges the molecules
 _CARBON = 6
+
+Flag = bool | np.bool_  # compiled code passes the latter, since a plain True or False would compile a call anew
 
 
 class Tolerance(NamedTuple):
@@ -60,7 +65,7 @@ def is_better(fit: Fit, other: Fit) -> bool:
 def _anchors(cluster: Cluster) -> Ints:
     """Three points that span a broad triangle in the central molecule, or around it if it is too small."""
     points = cluster.positions
-    middle = centroids(points, cluster.starts[:2])[0]
+    middle = centroids(points, cluster.starts[:2])
     anchors = np.zeros(3, np.int64)
     for point in range(cluster.starts[1]):
         if distance(points, point, middle, 0) < distance(points, anchors[0], middle, 0):
@@ -183,19 +188,29 @@ def _count_matched(cluster: Cluster, source: Skeleton, target: Skeleton, fit: Fi
 
 @compiled
 def _lattice_repeats(cluster: Cluster, basis: Floats, directory: Directory, strained: Map, tolerance: float) -> bool:
-    """Whether the central molecule's copies one cell away are in place too, as they are not in another polytype."""
-    size = cluster.starts[1]
-    copy = np.empty((size, 3))
+    """Whether the cluster's copies one cell away fit too, as they do not in another stacking of thick layers.
+
+    A copy may drift as a whole, since the strain is known only roughly.
+    """
+    count = len(cluster.atoms)
+    steps = product(basis, strained.matrix)
+    origin = np.zeros((1, 3))
     for axis in range(3):
-        length = np.sqrt(basis[axis, 0] ** 2 + basis[axis, 1] ** 2 + basis[axis, 2] ** 2)
+        drift = 0.5 * tolerance + _DRIFT * distance(steps, axis, origin, 0)
         for sign in (1, -1):
-            for point in range(size):
+            moved = apply(Map(strained.matrix, strained.shift + sign * steps[axis]), cluster.positions)
+            places = find_partners(directory, moved, cluster.atoms, tolerance + drift)[1]
+            if not len(places):
+                return False
+            shift = np.zeros((1, 3))
+            for point in range(count):
                 for k in range(3):
-                    copy[point, k] = cluster.positions[point, k] + sign * basis[axis, k]
-            moved = apply(strained, copy)
-            places = find_partners(directory, moved, cluster.atoms)[1]
-            for point in range(size):
-                if distance(moved, point, places, point) > tolerance + _DRIFT * length:
+                    places[point, k] -= moved[point, k]
+                    shift[0, k] += places[point, k] / count
+            if distance(shift, 0, origin, 0) > drift:
+                return False
+            for point in range(count):
+                if distance(places, point, shift, 0) > tolerance:
                     return False
     return True
 
@@ -208,7 +223,7 @@ def grow(
     directory: Directory,
     guess: Map,
     tolerance: Tolerance,
-    give_up: bool | np.bool_,  # a plain True or False would compile it once more
+    give_up: Flag,
 ) -> Fit:
     """Pair atoms with their nearest like atoms and refit, on ever more molecules, starting from `guess`.
 
@@ -221,26 +236,33 @@ def grow(
     while True:
         points = cluster.positions[: cluster.starts[molecules]]
         moved = apply(strained, points)
-        places = find_partners(directory, moved, cluster.atoms)[1]
+        places = find_partners(directory, moved, cluster.atoms, _ASTRAY * tolerance.atom if give_up else np.inf)[1]
+        if not len(places):
+            return no_fit()
         for point in range(len(points)):
             weights[point] = 1 / (1 + (distance(moved, point, places, point) / _OUTLIER) ** 2)
-        strained = superpose(points, places, weights, strained.matrix)[1]
-        if give_up and _rmsd(apply(strained, points), places) > tolerance.atom + _DRIFT * _ANCHOR_REACH:
+        rigid, strained = superpose(points, places, weights, strained.matrix)
+        if give_up and _rmsd(apply(rigid, points), places) > (1 + _INNER_SLACK / molecules) * tolerance.rmsd:
             return no_fit()
         if molecules == size:
             break
-        molecules = min(int(_GROWTH * molecules) + 3, size)
-    partners, places = find_partners(directory, apply(strained, points), cluster.atoms)
+        molecules = min(int(_GROWTH * molecules), size)
+    partners, places = find_partners(directory, apply(strained, points), cluster.atoms, np.inf)
     rigid = superpose(points, places, np.ones(len(points)), strained.matrix)[0]
     rmsd = _rmsd(apply(rigid, points), places)
     if give_up and rmsd > tolerance.rmsd:
         return no_fit()
-    residual = _rmsd(apply(strained, points), places)
+    moved = apply(strained, points)
+    residual = _rmsd(moved, places)
     mismatch = np.sqrt(residual**2 + _STRAIN_SHARE**2 * (rmsd**2 - residual**2))
     fit = Fit(False, rmsd, mismatch, 0, rigid, strained, partners, places)
     matched = _count_matched(cluster, source, target, fit, tolerance)
     same = matched == size and rmsd <= tolerance.rmsd
-    same = same and _lattice_repeats(cluster, source.basis, directory, strained, tolerance.atom)
+    farthest = 0.0
+    for point in range(len(points)):
+        farthest = max(farthest, distance(moved, point, places, point))
+    copy_tolerance = min(tolerance.atom, _COPY_SLACK + 2 * farthest)
+    same = same and _lattice_repeats(cluster, source.basis, directory, strained, copy_tolerance)
     return Fit(same, rmsd, rmsd if same else mismatch, matched, rigid, strained, partners, places)
 
 

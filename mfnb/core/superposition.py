@@ -9,7 +9,7 @@ from mfnb.core.jit import compiled
 from mfnb.core.neighbours import inverse
 
 _STIFFNESS = 10.0  # Å²; keeps the strain small along directions that the points hardly span
-_MEMORY = 1e-4  # Å²; the share of the earlier map, which settles what flat or collinear points leave open
+_MEMORY = 4.0  # Å²; the weight of the earlier map, which settles what nearly flat or collinear points leave open
 
 
 class Map(NamedTuple):
@@ -84,7 +84,7 @@ def nearest_orthogonal(matrix: Floats) -> Floats:
 
 @compiled
 def superpose(source: Floats, target: Floats, weights: Floats, earlier: Floats) -> tuple[Map, Map]:
-    """The best rigid map (a rotation or a reflection) and the best strained one from `source` to `target` (n, 3).
+    """The rigid map (a rotation or a reflection) and the strained one that fit `source` to `target` (n, 3).
 
     `weights` (n,) weigh the points. `earlier` (3, 3) is a rough matrix, which decides the hand of a flat set.
     """
@@ -113,7 +113,7 @@ def superpose(source: Floats, target: Floats, weights: Floats, earlier: Floats) 
             covariance[i, j] = shared
     rotation = nearest_orthogonal(covariance)
     for i in range(3):
-        spread[i, i] += _STIFFNESS
+        spread[i, i] += _MEMORY + _STIFFNESS
         for j in range(3):
             covariance[i, j] += _STIFFNESS * rotation[i, j]
     strained = product(inverse(spread), covariance)

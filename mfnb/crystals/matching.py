@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.comparison import worst_overlay
+from mfnb.core.comparison import rmsd_within, worst_overlay
 from mfnb.core.overlays import Tolerance
 from mfnb.core.skeletons import Skeleton, build_skeleton, shared_depth, skeleton_atoms
 from mfnb.core.superposition import apply, reverse
 from mfnb.crystals.crystal import CLASS_DEPTH, Crystal
 
 # Two minimisations that end in one minimum.
-TWIN = Tolerance(rmsd=0.3, atom=0.4, hydrogen=0.5, every_hydrogen=True)
+TWIN = Tolerance(rmsd=0.25, atom=0.35, hydrogen=0.5, every_hydrogen=True)
 # A computed crystal and a measured one, which is warm and whose hydrogens are roughly placed.
 KNOWN_FORM = Tolerance(rmsd=1.0, atom=1.3, hydrogen=1.0, every_hydrogen=False)
 
@@ -98,8 +98,8 @@ def rmsd_if_same(first: Prepared, second: Prepared, tolerance: Tolerance) -> flo
     pair = _pair(first, second, tolerance)
     if not pair.may_match:
         return None
-    worst = worst_overlay(pair.first, pair.second, pair.depth, pair.tolerance, True)
-    return worst.fit.rmsd if worst.fit.same else None
+    rmsd = rmsd_within(pair.first, pair.second, pair.depth, pair.tolerance)
+    return rmsd if rmsd < np.inf else None
 
 
 class _Pair(NamedTuple):

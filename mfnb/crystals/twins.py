@@ -1,24 +1,24 @@
 """Find the crystals that are one packing: screen by a small key, then overlay. See docs/packings.md."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.packing_keys import SHELLS, class_distances
-from mfnb.core.progress import track
-from mfnb.core.threads import each_in_blocks
+from mfnb.core.arrays import Floats, Ints
+from mfnb.core.packing_keys import CLASSES, SHELLS, keys_within, neighbour_distances, summaries
+from mfnb.core.progress import part_of
+from mfnb.core.threads import blocks, each_in_blocks, thread_map
 from mfnb.crystals.crystal import Crystal
-from mfnb.crystals.matching import TWIN, Prepared, prepare, rmsd_if_same
+from mfnb.crystals.matching import TWIN, prepare, rmsd_if_same
 
-KEY_VERSION = 1  # raise it whenever `packing_key` changes, so that stored keys are made again
-KEY_REACH = 0.45  # Å; the keys of twins differ by less than this in every entry
-_CLASSES = 4  # of atoms, in a key
+KEY_VERSION = 2  # raise it whenever `packing_key` changes, so that stored keys are made again
+KEY_REACH = 0.15  # Å; the distances in the keys of twins differ by less than this, as a root mean square
+_DISTANCES = (1 + CLASSES) * SHELLS
 _LABEL_BITS = 24  # a float32 holds whole numbers of this size exactly
-_SPAN = 3  # entries of a key that are averaged into one axis of the search tree
+_BLOCK = 512  # crystals that are compared at once
 _REMEMBERED = 4096  # crystals that are kept ready for another overlay
 
 
@@ -31,13 +31,13 @@ class Twin(NamedTuple):
 
 
 def packing_key(crystal: Crystal) -> Floats:
-    """(49,) float32: a label of the composition, then distances in Å between like atoms of neighbouring molecules.
+    """(65,) float32: a label of the composition, then distances in Å to the neighbouring molecules.
 
     It does not depend on the cell, the atom order or the orientation.
     """
-    key = np.empty(1 + _CLASSES * SHELLS, np.float32)
+    key = np.empty(1 + _DISTANCES, np.float32)
     key[0] = zlib.crc32(repr(crystal.composition).encode()) % 2**_LABEL_BITS
-    key[1:] = class_distances(prepare(crystal).skeleton, _CLASSES).ravel()
+    key[1:] = neighbour_distances(prepare(crystal).skeleton).ravel()
     return key
 
 
@@ -56,57 +56,53 @@ def find_twins(
 
     Args:
         crystals: With `keys`, only the few that may have a twin are indexed, so they can be loaded lazily.
-        keys: The `packing_key` of each, as a sequence or a (crystals, 49) array. By default they are computed.
+        keys: The `packing_key` of each, as a sequence or a (crystals, 65) array. By default they are computed.
         new: The rows to place; by default all. Every other row stands, whether earlier or later, so leave out the
             crystals that are already known to be twins.
     """
-    table = np.asarray(packing_keys(crystals) if keys is None else keys)
-    rows = np.arange(len(table)) if new is None else np.unique(np.asarray(new, np.int64))
-    if not len(rows):
+    if not len(crystals):
         return []
-    is_open = np.zeros(len(table), bool)  # new, and neither standing nor joined yet
-    is_open[rows] = True
-
-    @lru_cache(_REMEMBERED)
-    def prepared(row: int) -> Prepared:
-        return prepare(crystals[row])
-
+    table = np.ascontiguousarray(packing_keys(crystals) if keys is None else keys, np.float32)
+    is_new = np.full(len(table), new is None)
+    if new is not None:
+        is_new[np.asarray(new, np.int64)] = True
+    rows = np.flatnonzero(is_new).tolist()
+    standing = _Standing(crystals, table, np.flatnonzero(~is_new))
     twins = []
-    for other, near in _neighbourhoods(table, is_open):
-        for row in near:
-            rmsd = rmsd_if_same(prepared(other), prepared(row), TWIN)
+    for block in blocks(len(rows), _BLOCK):
+        # A block is compared on all cores with what stood before it, and then one by one with its own crystals.
+        before = standing.count
+        with part_of("Comparing packings", block.start, len(rows)):
+            found = thread_map(standing.twin_of, rows[block], "Comparing packings")
+        for row, earlier in zip(rows[block], found, strict=True):
+            if twin := earlier or standing.twin_of(row, first=before):
+                twins.append(twin)
+            else:
+                standing.add(row)
+    return twins
+
+
+class _Standing:
+    """The crystals that stand for a packing. Twins are never added, so many copies cost no more each than one."""
+
+    def __init__(self, crystals: Sequence[Crystal], keys: Floats, rows: Ints) -> None:
+        self.count = len(rows)
+        self._keys = keys
+        self._rows = np.zeros(len(keys), np.int64)
+        self._rows[: self.count] = rows
+        self._sums = summaries(keys[self._rows])  # the columns past `count` are spare
+        self._prepared = lru_cache(_REMEMBERED)(lambda row: prepare(crystals[row]))
+
+    def add(self, row: int) -> None:
+        self._rows[self.count] = row
+        self._sums[:, self.count] = summaries(self._keys[row : row + 1])[:, 0]
+        self.count += 1
+
+    def twin_of(self, row: int, first: int = 0) -> Twin | None:
+        """The earliest match of the crystal in `row`, among the standing ones from the place `first` on."""
+        near = keys_within(self._keys, self._rows[: self.count], self._sums, first, self._keys[row], KEY_REACH)
+        for other in near.tolist():
+            rmsd = rmsd_if_same(self._prepared(row), self._prepared(other), TWIN)
             if rmsd is not None:
-                twins.append(Twin(row=row, other=other, rmsd=rmsd))
-                is_open[row] = False
-    return sorted(twins)
-
-
-def _neighbourhoods(keys: Floats, is_open: Bools) -> Iterator[tuple[int, list[int]]]:
-    """Each standing row in turn, with the open rows whose keys are near its own.
-
-    When a row's turn comes it stands, unless the caller has closed it in `is_open`; so copies are never looked up.
-    """
-    from scipy.spatial import KDTree
-
-    rows = np.flatnonzero(is_open)
-    new_keys = keys[rows]
-    is_near = (keys >= new_keys.min(axis=0) - KEY_REACH) & (keys <= new_keys.max(axis=0) + KEY_REACH)
-    standing = np.flatnonzero(is_near.all(axis=1) & ~is_open)
-    turns = np.concatenate([standing, rows])
-    axes = _tree_axes(keys[turns])
-    tree = KDTree(axes[len(standing) :])
-    for turn in track(range(len(turns)), "Comparing packings", len(turns)):
-        row = int(turns[turn])
-        if turn >= len(standing) and not is_open[row]:
-            continue
-        is_open[row] = False
-        near = rows[tree.query_ball_point(axes[turn], KEY_REACH, p=np.inf)]
-        near = near[is_open[near]]
-        if len(near):
-            yield row, near[np.abs(keys[near] - keys[row]).max(axis=1) <= KEY_REACH].tolist()
-
-
-def _tree_axes(keys: Floats) -> Floats:
-    """Fewer numbers that differ by no more than the keys do, so that a search among them misses no pair."""
-    means = keys[:, 1:].reshape(len(keys), -1, _SPAN).mean(axis=2)
-    return np.column_stack([keys[:, 0], means])
+                return Twin(row=row, other=other, rmsd=rmsd)
+        return None
