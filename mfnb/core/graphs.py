@@ -6,6 +6,8 @@ from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.jit import compiled, inlined
 from mfnb.core.neighbours import neighbour_list
 
+_MIDWAY = 0.01  # Å; a hydrogen this nearly midway between two atoms bonds to both, so that rounding does not choose
+
 
 @compiled
 def bond_graph(cell: Floats, positions: Floats, reach: Floats, monovalent: Bools) -> tuple[Ints, Ints, Floats, float]:
@@ -34,8 +36,8 @@ def bond_graph(cell: Floats, positions: Floats, reach: Floats, monovalent: Bools
         for p in range(starts[i], starts[i + 1]):
             j = atoms[p]
             handicapped = lengths[p] + (cutoff if monovalent[i] and monovalent[j] else 0.0)
-            spare_i = monovalent[i] and handicapped > nearest[i] + 1e-6
-            spare_j = monovalent[j] and handicapped > nearest[j] + 1e-6
+            spare_i = monovalent[i] and handicapped > nearest[i] + _MIDWAY
+            spare_j = monovalent[j] and handicapped > nearest[j] + _MIDWAY
             if lengths[p] < reach[i] + reach[j] and not spare_i and not spare_j:
                 atoms[kept] = j
                 for k in range(3):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.clusters import Cluster, centroids, distance, images_within
+from mfnb.core.clusters import Cluster, centroids, distance, images_within, spacing
 from mfnb.core.jit import compiled
 from mfnb.core.partners import Directory, find_partners
 from mfnb.core.skeletons import Skeleton
@@ -14,6 +14,8 @@ from mfnb.core.superposition import Map, apply, joining, product, superpose
 _ANCHOR_REACH = 4.0  # Å; anchors this near to the first keep their distances when a molecule flexes
 _ANCHOR_HEIGHT = 0.6  # Å; a flatter triangle of anchors does not fix a rotation
 _ANCHOR_SLACK = 0.2  # the share by which a side of that triangle may differ between the crystals
+_WIDEST = 4.0  # spacings of the other crystal's atoms; wider anchors come from a cell that was blown up
+_MOST_GUESSES = 4000  # a cell of some hundred independent molecules gives more, but they repeat each other
 _GROWTH = 3.7  # each round of an overlay takes this many times the molecules of the last
 _OUTLIER = 1.0  # Å; an atom this far from its partner has half the weight, so that a part that fits stays in place
 _DRIFT = 0.02  # Å per Å; how well the strain of a cluster foretells where molecules far outside it lie
@@ -115,12 +117,15 @@ def first_guesses(cluster: Cluster, target: Skeleton, directory: Directory, slac
 
     The sides of the two triangles may differ by `slack` (Å), but by no more than a set share.
     """
+    guesses = [Map(target.basis, target.basis[0]) for _ in range(0)]  # empty, but of a type that numba knows
     anchors = _anchors(cluster)
     corners = cluster.positions[anchors]
     sides = np.empty(3)
     for k in range(3):
         sides[k] = distance(corners, (k + 1) % 3, corners, (k + 2) % 3)  # opposite corner k
     slacks = np.minimum(_ANCHOR_SLACK * sides, slack)
+    if sides.max() > _ANCHOR_REACH + _WIDEST * spacing(target.basis, len(target.numbers)):
+        return guesses
     unturn = _frame(corners[1] - corners[0], corners[2] - corners[0], 1).T.copy()
     like = []
     for anchor in anchors:
@@ -129,7 +134,6 @@ def first_guesses(cluster: Cluster, target: Skeleton, directory: Directory, slac
     like_second = target.positions[like[1]]
     like_third = target.positions[like[2]]
     zero = np.zeros((1, 3))
-    guesses = []
     for atom in like[0]:
         if target.copies[atom] == 0:
             continue
@@ -148,6 +152,8 @@ def first_guesses(cluster: Cluster, target: Skeleton, directory: Directory, slac
                     matrix = product(unturn, _frame(seconds[second], thirds[third], hand))
                     if np.isfinite(matrix[0, 0]):  # the three atoms may lie on a line
                         guesses.append(joining(matrix, corners[0], origin))
+                if len(guesses) >= _MOST_GUESSES:
+                    return guesses
     return guesses
 
 

@@ -10,6 +10,7 @@ from mfnb.core.neighbours import heights, inverse
 from mfnb.core.skeletons import Skeleton, grouped
 from mfnb.core.superposition import product
 
+_FARTHEST_IMAGE = 1.5  # in a reduced cell, no fraction of a vector's shortest image is larger
 _UNRIVALLED = 0.55  # Å; half the shortest bond between heavy atoms, so no other atom can be nearer
 
 
@@ -132,11 +133,13 @@ def find_partners(directory: Directory, points: Floats, atoms: Ints, limit: floa
             row = row + 1 if row + 1 < stop else start
         if min(_square(gap), limit**2) > sure**2:
             reach = min(np.sqrt(_square(gap)), limit)
+            reach_u = min(reach / heights[0], _FARTHEST_IMAGE)
+            reach_v = min(reach / heights[1], _FARTHEST_IMAGE)
             for row in range(start, stop):
                 u = fractions[row, 0] - own[point, 0]
                 v = fractions[row, 1] - own[point, 1]
                 w = fractions[row, 2] - own[point, 2]
-                image = _shortest_image(basis, u, v, w, reach / heights[0], reach / heights[1])
+                image = _shortest_image(basis, u, v, w, reach_u, reach_v)
                 if _square(image) < _square(gap):
                     gap = image
                     partner = row

@@ -17,6 +17,7 @@ from mfnb.crystals.matching import TWIN, prepare, rmsd_if_same
 KEY_VERSION = 2  # raise it whenever `packing_key` changes, so that stored keys are made again
 KEY_REACH = 0.15  # Å; the distances in the keys of twins differ by less than this, as a root mean square
 _DISTANCES = (1 + CLASSES) * SHELLS
+_USUAL_DISTANCE = 8.0  # Å; keys with this mean are not scaled
 _LABEL_BITS = 24  # a float32 holds whole numbers of this size exactly
 _BLOCK = 512  # crystals that are compared at once
 _REMEMBERED = 4096  # crystals that are kept ready for another overlay
@@ -31,13 +32,14 @@ class Twin(NamedTuple):
 
 
 def packing_key(crystal: Crystal) -> Floats:
-    """(65,) float32: a label of the composition, then distances in Å to the neighbouring molecules.
+    """(65,) float32: a label of the composition, then scaled distances in Å to the neighbouring molecules.
 
     It does not depend on the cell, the atom order or the orientation.
     """
     key = np.empty(1 + _DISTANCES, np.float32)
     key[0] = zlib.crc32(repr(crystal.composition).encode()) % 2**_LABEL_BITS
-    key[1:] = neighbour_distances(prepare(crystal).skeleton).ravel()
+    distances = neighbour_distances(prepare(crystal).skeleton).ravel()
+    key[1:] = distances * np.sqrt(_USUAL_DISTANCE / distances.mean())  # twins differ most in scale, so it counts half
     return key
 
 

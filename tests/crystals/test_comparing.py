@@ -47,3 +47,12 @@ def test_an_expanded_noisy_structure_without_hydrogens_is_matched_and_labelled(o
 def test_another_compound_is_refused(oxalic):
     with pytest.raises(mfnb.InputError, match="heavy atoms"):
         match_structure(oxalic.crystals[:3], oxalic.ids[:3], Crystal.from_atoms(packed("NH3")))
+
+
+@pytest.mark.parametrize("factors", [[40, 40, 40], [1, 1, 40]])
+def test_a_blown_up_cell_is_one_problem(oxalic, factors):
+    structures = {name: oxalic[name] for name in oxalic.ids[:6]}
+    structures["huge"] = oxalic[oxalic.ids[7]]
+    structures["huge"].set_cell(structures["huge"].cell.array * factors, scale_atoms=True)
+    problems = mfnb.find_problems(mfnb.Landscape.from_atoms(structures))
+    assert problems[["id", "problem"]].to_numpy().tolist() == [["huge", "blown-up cell"]]
