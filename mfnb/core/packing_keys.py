@@ -108,5 +108,6 @@ def keys_within(keys: Floats, rows: Ints, sums: Floats, first: int, key: Floats,
             for entry in range(len(key)):
                 square += (keys[row, entry] - key[entry]) ** 2
             near[found] = row
-            found += square <= limit
+            if square <= limit:
+                found += 1
     return near[:found].copy()
