@@ -35,6 +35,7 @@ from .study.starting import add_search as add_search
 from .study.starting import match_known_form as match_known_form
 from .study.starting import start_study as start_study
 from .study.study import Study as Study
+from .study.tables import levels_in_table as levels_in_table
 from .study.tables import record_columns as record_columns
 from .study.tables import record_table as record_table
 from .views.overview import map_columns as map_columns

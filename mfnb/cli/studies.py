@@ -11,6 +11,7 @@ from mfnb.cli.terminal import (
     IdColumn,
     Insist,
     PropertyName,
+    Sheet,
     StudyFile,
     numbers,
     open_study,
@@ -41,12 +42,12 @@ Model = Annotated[str | None, typer.Option(help="default, paper or mo-pdts.")]
 GivenUnit = Annotated[str | None, typer.Option(help="The given columns' unit, if their files do not state it.")]
 
 
-def inspect(structures: Structures, table: Tables = None, id: IdColumn = None) -> None:
+def inspect(structures: Structures, table: Tables = None, id: IdColumn = None, sheet: Sheet = None) -> None:
     """Show what mfnb reads from files: columns with their sources and units, rejections and suspect structures."""
     from mfnb.crystals.checks import find_problems
     from mfnb.formats.landscapes import read_landscape
 
-    landscape = read_landscape(structures, table, id)
+    landscape = read_landscape(structures, table, id, sheet)
     say(landscape.summary())
     show(landscape.column_sources())
     show(find_problems(landscape), 50)
@@ -58,6 +59,7 @@ def create(
     level: Levels,
     table: Tables = None,
     id: IdColumn = None,
+    sheet: Sheet = None,
     given: Given = None,
     given_unit: GivenUnit = None,
     window: Window = None,
@@ -81,7 +83,7 @@ def create(
         raise InputError(f"{path} already exists. Open it, or choose another name.")
     levels = _levels(level, relaxes, single_point, method_error, None)
     item = _property(name, levels, None, descriptor, unit=unit, goal=goal, kind=kind, model=model)
-    landscape = read_landscape(structures, table, id)
+    landscape = read_landscape(structures, table, id, sheet)
     say(landscape.summary())
     study = start_study(path, landscape, item, pairs(given, "LEVEL=COLUMN"), given_unit, window, seed, insist)
     status(study.path or path)
@@ -158,6 +160,7 @@ def add(
     structures: Structures,
     table: Tables = None,
     id: IdColumn = None,
+    sheet: Sheet = None,
     given: Given = None,
     given_unit: GivenUnit = None,
     window: Window = None,
@@ -169,7 +172,7 @@ def add(
     from mfnb.study.starting import add_search
 
     study = open_study(path)
-    more = read_landscape(structures, table, id)
+    more = read_landscape(structures, table, id, sheet)
     say(more.summary())
     columns = pairs(given, "LEVEL=COLUMN")
     name = property_name(study, name, next(iter(columns))) if columns else name
@@ -184,13 +187,16 @@ def record(
     table: Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file of ids and values.")],
     column: Annotated[str | None, typer.Option(help="The values' column, if it cannot be told.")] = None,
     id: IdColumn = None,
-    unit: Annotated[
-        str | None, typer.Option(help="Such as eV/cell. By default the header's, else the property's.")
-    ] = None,
+    sheet: Sheet = None,
+    unit: Annotated[str | None, typer.Option(help="Such as eV/cell, where the table does not state it.")] = None,
     errors: Annotated[str | None, typer.Option(help="A column of standard errors.")] = None,
     total: Annotated[
-        bool | None, typer.Option("--total/--lattice", help="Per-cell and per-atom energies count as total.")
+        bool | None, typer.Option("--total/--lattice", help="By default the header, the unit and the size tell.")
     ] = None,
+    structures: Annotated[
+        list[Path] | None, typer.Option(help="A file, folder or zip of the values' structures, named by their ids.")
+    ] = None,
+    insist: Insist = False,
     name: PropertyName = None,
 ) -> None:
     """Record a table of results. A changed value supersedes the old one, which stays in the history."""
@@ -198,12 +204,25 @@ def record(
 
     study = open_study(path)
     name = property_name(study, name, level)
-    count = record_table(study, name, level, table, column=column, id=id, unit=unit, errors=errors, total=total)
-    values = study.values(name, level)["value"]
-    span = f", from {values.min():.6g} to {values.max():.6g} {study.get_property(name).unit}".rstrip() * bool(
-        len(values)
+    recorded = record_table(
+        study,
+        name,
+        level,
+        table,
+        column=column,
+        id=id,
+        unit=unit,
+        errors=errors,
+        total=total,
+        sheet=sheet,
+        structures=structures or None,
+        insist=insist,
     )
-    say(f"Recorded {count:,} new or changed values. Level {level} has {len(values):,}{span}.")
+    say(recorded.summary())
+    values = study.values(name, level)["value"]
+    if len(values):
+        span = f"from {values.min():.6g} to {values.max():.6g} {study.get_property(name).unit}".rstrip()
+        say(f"Level {level} has {len(values):,}, {span}.")
 
 
 def withdraw(path: StudyFile, level: str, ids: list[str], reason: str = "", name: PropertyName = None) -> None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The .mfnb file.")]
 PropertyName = Annotated[str | None, typer.Option("--property", "-p", help="Needed if the study has several.")]
 IdColumn = Annotated[str | None, typer.Option("--id", help="The table's id column, if it cannot be told.")]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook, if several list crystals.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
 Insist = Annotated[bool, typer.Option("--insist", help="Record values that the checks take for a slip.")]
 Ids = Annotated[list[str] | None, typer.Argument(help="Only these crystals.")]

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mfnb.crystals.landscape import Landscape, Origin, as_numbers
+from mfnb.crystals.landscape import Landscape, Origin
 from mfnb.errors import InputError
-from mfnb.formats.tables import read_table
-from mfnb.names import bare, find_name, listed, plain
-from mfnb.result import Result
-from mfnb.study.results import Doubt
+from mfnb.formats.sources import Paths
+from mfnb.formats.structures.atoms import read_atoms
+from mfnb.formats.tables import BATCH_KEYS, Subject, read_results, read_table, table_levels
+from mfnb.formats.tables.claims import agreed_unit, header_claims, unit_claim
+from mfnb.formats.tables.results import says_lattice_energy
+from mfnb.formats.tables.table import naming
+from mfnb.names import listed, plain
+from mfnb.properties import Kind, Property
+from mfnb.result import Result, attached
+from mfnb.study.results import Doubt, Recorded
 from mfnb.study.study import Study
-from mfnb.units import stated_unit
 
-_KEYS = ("property", "level")
+if TYPE_CHECKING:
+    from ase import Atoms
 
 
 def record_columns(
@@ -36,26 +43,43 @@ def record_columns(
         study: Where they go.
         name: The property.
         columns: The column of each level.
-        unit: Their energy unit, if their files do not state it.
+        unit: Their unit. It may add to what their files state, but not contradict it.
         ids: Only these crystals.
         source: The landscape whose table holds them, if not the study's own.
         insist: Record values that the checks take for a slip.
     """
     landscape = source or study.landscape
     item = study.get_property(name)
+    chosen = None if ids is None else list(ids)
     with study.transaction(f"Recorded the columns {listed(columns.values())}"):
         for level in sorted(columns, key=lambda level: item.levels[item.level(level)]):
             values = landscape.column(columns[level])
-            origin = landscape.origins.get(str(values.name), Origin("the table"))
-            if item.is_energy and item.converts and not (unit or origin.unit):
-                raise InputError(
-                    f"Nothing states the unit of '{values.name}' ({origin.source}). Give it, such as kJ/mol or eV/cell."
-                )
-            own_unit = _unit(study, name, unit, origin.unit)
-            wanted = (values if ids is None else values[list(ids)]).dropna()
-            place = f"'{values.name}', {origin.source}"
-            results = {id: Result(value, unit=own_unit, source=place) for id, value in wanted.items()}
+            header = str(values.name)
+            origin = landscape.origins.get(header, Origin("the table"))
+            own_unit = _column_unit(item, header, origin, unit)
+            total = False if says_lattice_energy(header) else None
+            wanted = (values if chosen is None else values[chosen]).dropna()
+            place = f"'{header}', {origin.source}"
+            results = {id: Result(value, unit=own_unit, total=total, source=place) for id, value in wanted.items()}
             study.book(name, level, results, Doubt.INSIST if insist else Doubt.REFUSE)
+
+
+def _column_unit(item: Property, header: str, origin: Origin, given: str | None) -> str | None:
+    claims = [unit_claim(origin.unit, "its file")] if origin.unit else header_claims(header)
+    claims = [claim for claim in claims if not claim.unsure]
+    claims += [unit_claim(given, "the unit that you gave")] if given else []
+    with naming(f"Column '{header}' ({origin.source})"):
+        unit = agreed_unit(claims, item.unit)
+    if item.is_energy and item.converts and not unit:
+        raise InputError(
+            f"Nothing states the unit of '{header}' ({origin.source}). Give it, such as kJ/mol or eV/cell."
+        )
+    return _unit_to_book(item, unit, given)
+
+
+def _unit_to_book(item: Property, agreed: str, given: str | None) -> str | None:
+    """None says that nobody has stated a unit. A property without a unit takes no notice of a file's."""
+    return (agreed if item.unit else given) or None
 
 
 def record_table(
@@ -69,50 +93,94 @@ def record_table(
     unit: str | None = None,
     errors: str | None = None,
     total: bool | None = None,
-) -> int:
-    """Record a table of results, and return how many values were new or changed.
+    sheet: str | None = None,
+    structures: Paths | None = None,
+    insist: bool = False,
+) -> Recorded:
+    """Record a table of results, all or none, and return how many values were new or changed.
 
-    `column` is by default the one named after the level, or the only one that holds numbers. `errors` names a column
-    of standard errors. The values are in `unit`, else the one that their header states, else the property's.
+    Args:
+        study: Where they go.
+        name: The property.
+        level: Its level.
+        path: The table. A saved batch with a column of results added will do.
+        column: The column of values. By default it is the one whose header says that it is the level's.
+        id: The id column, if it cannot be told.
+        unit: The values' unit. It may add to what the table states, but not contradict it.
+        errors: A column of standard errors.
+        total: Whether they are total energies. By default the header, the unit and their size tell.
+        sheet: The sheet of a workbook, if several list crystals.
+        structures: A file, folder or zip of the structures that the values belong to, named by their ids.
+        insist: Record values that the checks take for a slip.
     """
     item = study.get_property(name)
-    level, table = item.level(level), read_table(Path(path), id, known=study.landscape.ids, keys=_KEYS)
-    try:
-        table = _own_rows(table, {"property": item.name, "level": level})
-        sds = table.pop(find_name(errors, table.columns, "column")) if errors else None
-        column = find_name(column, table.columns, "column") if column else _value_column(table, level, item.name)
-        values = as_numbers(table[column], f"Column '{column}'")
-        unit = _unit(study, name, unit, str(stated_unit(column) or ""))
-        return study.record(name, level, values, errors=sds, source=f"'{column}' of {path}", unit=unit, total=total)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    level = item.level(level)
+    known = _known_names(study)
+    found = read_results(
+        path, _subject(study, item), level, known, column=column, id=id, unit=unit, errors=errors, sheet=sheet
+    )
+    if total is None and found.is_lattice_energy:
+        total = False
+    error_of = {} if found.errors is None else found.errors.dropna().to_dict()
+    source = f"'{found.column}' of {found.place}"
+    results = {
+        key: Result(value, error_of.get(key, 0.0), unit=_unit_to_book(item, own_unit, unit), total=total, source=source)
+        for key, value, own_unit in zip(found.values.index, found.values.tolist(), found.units, strict=True)
+    }
+    if structures is not None:
+        geometries = _geometries(study, structures, results)
+        results = {key: replace(result, **attached(geometries[key])) for key, result in results.items()}
+    with naming(found.place):
+        return study.book(name, level, results, Doubt.INSIST if insist else Doubt.REFUSE)
 
 
-def read_batch(path: str | PathLike[str], landscape: Landscape) -> pd.DataFrame:
-    """A batch that was saved as a table."""
-    table = read_table(Path(path), known=landscape.ids, keys=_KEYS)
+def _geometries(study: Study, paths: Paths, wanted: Iterable[str]) -> dict[str, Atoms]:
+    """The structure of each of these ids or labels. The files may hold others too, such as an earlier batch's."""
+    found = read_atoms(paths, _known_names(study))
+    labels = study.known_forms
+    alias = labels | {label: key for key, label in labels.items()}
+    geometries = {key: found[name] for key in wanted for name in (alias.get(key, key), key) if name in found}
+    if missing := [key for key in wanted if key not in geometries]:
+        causes = "".join(f" {place}: {reason}" for place, reason in list(found.rejected.items())[:3])
+        raise InputError(
+            f"There is no structure for the value of {listed(missing)}, among ids such as {listed(list(found)[:1])}. "
+            f"Add it, or record that value without structures.{causes}"
+        )
+    return geometries
+
+
+def levels_in_table(
+    study: Study, name: str, path: str | PathLike[str], *, id: str | None = None, sheet: str | None = None
+) -> list[str]:
+    """The levels that a table names in its headers or in its level column, cheapest first.
+
+    Args:
+        study: Whose crystals the table lists.
+        name: The property.
+        path: The table.
+        id: The id column, if it cannot be told.
+        sheet: The sheet of a workbook, if several list crystals.
+    """
+    return table_levels(path, _subject(study, study.get_property(name)), _known_names(study), id, sheet)
+
+
+def read_batch(path: str | PathLike[str], landscape: Landscape, sheet: str | None = None) -> pd.DataFrame:
+    """A batch of the `landscape`'s crystals that was saved as a table at `path`, perhaps on one `sheet` of several."""
+    table = read_table(path, known=landscape.ids, keys=BATCH_KEYS, sheet=sheet)
     return table.rename(columns=plain).reset_index()
 
 
-def _unit(study: Study, name: str, given: str | None, stated: str) -> str | None:
-    """A stated energy unit matters only to a property that has one."""
-    return given or (stated if stated and study.get_property(name).converts else None)
+def _known_names(study: Study) -> list[str]:
+    """The ids, and the labels of known forms."""
+    return [*study.landscape.ids, *study.known_forms.values()]
 
 
-def _own_rows(table: pd.DataFrame, wanted: Mapping[str, str]) -> pd.DataFrame:
-    """Of a saved batch with results filled in, the rows of one level, without the batch's own columns."""
-    names = {plain(column): column for column in table.columns}
-    for key in wanted.keys() & names.keys():
-        table = table[table[names[key]].map(plain) == plain(wanted[key])].drop(columns=names[key])
-        if not len(table):
-            raise InputError(f"No row has the {key} '{wanted[key]}'. Check the {key}.")
-    return table.drop(columns=[names["cost"]] if {"cost", "level"} <= names.keys() else [])
-
-
-def _value_column(table: pd.DataFrame, level: str, name: str) -> str:
-    if len(named := [column for column in table.columns if bare(column) == plain(level)]) == 1:
-        return str(named[0])
-    numeric = [column for column in table.columns if pd.to_numeric(table[column], errors="coerce").notna().any()]
-    if len(numeric) != 1:
-        raise InputError(f"It is not clear which column holds {level} {name}. Name one of {listed(table.columns, 40)}.")
-    return str(numeric[0])
+def _subject(study: Study, item: Property) -> Subject:
+    others = [other for other in study.properties.values() if other.name != item.name]
+    return Subject(
+        name=item.name,
+        levels=list(item.levels),
+        unit=item.unit,
+        is_energy=item.kind is Kind.LATTICE_ENERGY,
+        other_names=[name for other in others for name in (other.name, *other.levels) if name not in item.levels],
+    )

@@ -41,32 +41,29 @@ class Subject:
     is_energy: bool = True
     other_names: Collection[str] = ()
 
-    def neutral_words(self) -> set[str]:
-        """The words that a header may hold without naming a level or another quantity."""
-        neutral = RESULT_WORDS | ENERGY_WORDS if self.is_energy else RESULT_WORDS
-        taken = {"".join(words(name)) for name in (*self.levels, *self.other_names)}
-        return set(neutral - taken) | set(words(self.name))
-
     def level_of(self, header: str) -> str | None:
         """The level whose values the header says that its column holds, if any."""
         exact = [level for level in self.levels if plain(level) in (plain(header), bare(header))]
-        said = header_words(header)
-        neutral = self.neutral_words()
-        named = [
-            level for level in self.levels if (rest := without_name(said, level)) is not None and set(rest) <= neutral
-        ]
-        found = exact or named
+        rests = {level: without_name(header_words(header), level) for level in self.levels}
+        found = exact or [level for level, rest in rests.items() if rest is not None and self._are_neutral(rest)]
         return found[0] if len(found) == 1 else None
 
     def is_neutral(self, header: str) -> bool:
         """Whether the header says no more than that its column holds this property, or results."""
-        return set(header_words(header)) <= self.neutral_words()
+        return self._are_neutral(header_words(header))
+
+    def _are_neutral(self, said: list[str]) -> bool:
+        rest = without_name(said, self.name)
+        neutral = RESULT_WORDS | ENERGY_WORDS if self.is_energy else RESULT_WORDS
+        taken = {"".join(words(name)) for name in (*self.levels, *self.other_names)}
+        return set(said if rest is None else rest) <= neutral - taken
 
     def names_another(self, text: str, level: str) -> bool:
         """Whether the text names another level or property, or a method that the level's name rules out."""
         own = {plain(level), plain(self.name)}
         others = [name for name in (*self.levels, *self.other_names) if plain(name) not in own]
-        if any(without_name(words(text), name) is not None for name in others):
+        rest = without_name(words(text), self.name)
+        if any(without_name(words(text) if rest is None else rest, name) is not None for name in others):
             return True
         return bool(methods_in(level)) and bool(methods_in(text) - methods_in(level))
 

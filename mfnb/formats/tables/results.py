@@ -1,6 +1,6 @@
 """Read one level's results from a table, with their units."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 from os import PathLike
 from typing import NamedTuple
@@ -86,14 +86,13 @@ def read_results(
         if error_column:
             frame["error"] = _errors(table, error_column, units)
         frame = table.without_repeats(frame).dropna(subset="value")
-    said = header_words(column) + [word for note in table.notes for word in _words_before_energy(note.text)]
     return TableResults(
         place=table.place,
         column=column,
         values=frame["value"],
         errors=frame["error"] if error_column else None,
         units=frame["unit"],
-        is_lattice_energy=not LATTICE_WORDS.isdisjoint(said) and "total" not in header_words(column),
+        is_lattice_energy=says_lattice_energy(column, [note.text for note in table.notes]),
     )
 
 
@@ -104,8 +103,12 @@ def table_levels(
     return levels_in(open_table(path, id, known, sheet), subject)
 
 
-def _words_before_energy(text: str) -> list[str]:
-    return [word for word, after in pairwise(words(text)) if after in ("energy", "energies")]
+def says_lattice_energy(header: str, titles: Iterable[str] = ()) -> bool:
+    """Whether a header, or a title above it, says that the energies are lattice or relative ones, and so no totals."""
+    said = header_words(header)
+    for title in titles:
+        said += [word for word, after in pairwise(words(title)) if after in ("energy", "energies")]
+    return not LATTICE_WORDS.isdisjoint(said) and "total" not in said
 
 
 def _errors(table: Table, name: str, value_units: list[str]) -> np.ndarray:

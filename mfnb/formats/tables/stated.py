@@ -60,7 +60,7 @@ class StatedUnits:
             target: The unit of the property that the values are for, if any.
             not_units: Words that may stand in a header's brackets without being a unit, such as the level's name.
         """
-        is_energy = bool(stated_unit(target)) if target else _may_be_energy(name)
+        is_energy = bool(stated_unit(target)) and not _is_setting(name) if target else _may_be_energy(name)
         shared = [
             claim
             for claim in header_claims(name)
@@ -160,8 +160,7 @@ class StatedUnits:
             if name in named:
                 own.append(note)
             elif not is_energy:
-                is_about_values = note.claim.other and set(note.subject) <= RESULT_WORDS | _UNIT_WORDS
-                if is_about_values and len(self._numeric) == 1:
+                if set(note.subject) <= RESULT_WORDS | _UNIT_WORDS and len(self._numeric) == 1:
                     general.append(note)
             elif not named and _is_about_energies(note):
                 general.append(note)
