@@ -2,11 +2,12 @@
 
 import re
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mfnb
@@ -333,3 +334,41 @@ def test_the_levels_that_a_table_names(here):
     assert table_levels("r.csv", ENERGY, IDS) == ["ff", "pbe-d3"]
     (here / "r.csv").write_text("id,level,result\nx-1,pbe,2\n")
     assert table_levels("r.csv", ENERGY, IDS) == ["pbe"]
+
+
+CELLS = [
+    "id",
+    "pbe",
+    "E",
+    "T",
+    "unit",
+    "level",
+    "cost",
+    "note",
+    "x-1",
+    "x-2",
+    "1",
+    "-2.5",
+    "1,5",
+    "eV",
+    "(kJ/mol)",
+    "3 K",
+]
+CELLS += ["-1 eV/cell", "per cell", "F 9 K", "", "-", "#", "# in Ha", '"', "nan", "(", "inf"]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([",", ";", " ", "   ", "\t"]),
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=3), min_size=4, max_size=4),
+)
+def test_any_table_gives_values_or_a_clear_error(tmp_path_factory, separator, extras):
+    starts = [[], ["id"], ["x-1"], ["x-2"]]
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text("\n".join(separator.join(start + extra) for start, extra in zip(starts, extras, strict=True)))
+    with suppress(mfnb.InputError):
+        assert np.isfinite(read_results(path, ENERGY, "pbe", IDS).values).all()
+    with suppress(mfnb.InputError):
+        assert all(np.isfinite(curve.values).all() for curve in mfnb.read_curves(path, IDS).values())
+    with suppress(mfnb.InputError):
+        assert mfnb.read_landscape(path).ids.is_unique
