@@ -76,6 +76,12 @@ def amount(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
+def two_digits(number: float) -> str:
+    """An estimate, to two digits and without an exponent if it is large."""
+    rounded = f"{number:.2g}"
+    return f"{float(rounded):,.0f}" if abs(float(rounded)) >= 10 else rounded
+
+
 def shortened(text: str, most: int) -> str:
     """At most `most` characters. Ids tend to differ at their ends, so the cut is early in the text."""
     head = most // 4

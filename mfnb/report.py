@@ -42,7 +42,7 @@ def methods_paragraph(study: Study, prediction: Prediction) -> str:
     source = f"the {title}" if title else "no descriptors"
     return (
         f"{text} The other {prediction.level} values were predicted with mfnb {mfnb.__version__} (seed {study.seed}) "
-        f"by {chain.model.description}, using {source}. Intervals are those of its Student t posterior, and "
+        f"by {chain.model.description}, using {source}. Intervals are those of its posterior, and "
         f"rank probabilities come from joint posterior draws. {prediction.summary()}"
     )
 
@@ -85,9 +85,14 @@ def write_report(
         )
         parts += [
             f"<h2>{escape(prediction.label)}</h2>",
-            _paragraph(overview.ranking_sentence(study, prediction, ranking)),
+            _paragraph(f"{prediction.error_sentence} {overview.ranking_sentence(study, prediction, ranking)}".strip()),
         ]
         drawings = standard.map_figures(study, prediction) | standard.rank_figures(study, prediction, ranking)
+        if prediction.level == prediction.chain.property.top and not prediction.chain.groups.any():
+            outlook = study.outlook(top, weights={name: 1})
+            if searching := standard.search_figures(outlook):
+                parts.append(_paragraph(outlook.progress))
+                drawings |= searching
         drawings |= standard.trust_figures(prediction)
         for caption, draw in track(drawings.items(), "Drawing figures", len(drawings)):
             figure = make_figure(draw)

@@ -13,16 +13,18 @@ from mfnb.beliefs.pool import Pool
 from mfnb.cache import Arrays, Key, cached
 from mfnb.core.arrays import Bools, Ints
 from mfnb.core.autoregressive import Known, Posterior, Values, fit_level
+from mfnb.core.estimate import Estimate, Outset
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.scores import straight_line
-from mfnb.models import default
+from mfnb.core.tails import TailPrior
+from mfnb.models import default, tails
 from mfnb.models.model import Features, Model, Situation
 from mfnb.models.registry import models
 from mfnb.properties import Kind, Property
 
-Belief = Posterior | Known
+Belief = Estimate | Known  # both give `mean`, `variance`, `marginals`, `suspect` and joint `deviations`
 Path = tuple[str, ...]  # the levels through which the last of them is predicted, cheapest first
-_FIT_VERSION = 3  # raise it whenever the Gaussian process gives other numbers for the same priors
+_FIT_VERSION = 4  # raise it whenever the Gaussian process gives other numbers for the same priors
 _WORTH_SAVING = 200_000  # crystals x values; a smaller fit is quicker than the disk
 _SELF_SUFFICIENT = 10  # values with which a level does better alone than through a level that has under half as many
 _SHRINKAGE = 0.25  # each level is expected to add this share of the variance that the one below added
@@ -46,6 +48,7 @@ class Chain:
     data: Mapping[str, Values]
     pending: Mapping[str, Bools]
     barred: Mapping[str, Bools]  # failed, dropped, or with a value that is held back
+    vouched: Mapping[str, Bools]  # with a value that the user has accepted, so that it is never suspect
     relative: frozenset[str]  # the levels whose energies are shown above their lowest
     held: Mapping[int, str]  # by row, why a crystal is kept out of the ranking until the user decides
     features: Callable[[str], Features]  # what a level learns from
@@ -144,7 +147,7 @@ class Chain:
         return self.fitted(tuple(name for name in path if not self.is_outnumbered(name, level)))
 
     def fitted(self, path: Path) -> Belief:
-        """The posterior of the last level of a path."""
+        """The joint distribution of the last level of a path."""
         return self._fit_of(path).belief
 
     def _fit_of(self, path: Path) -> Fit:
@@ -156,7 +159,7 @@ class Chain:
             else:
                 key = self._key(path)
                 if path not in self.fits or self.fits[path].key != key:
-                    self.fits[path] = Fit(key, self._fit_or_load(path, key))
+                    self.fits[path] = Fit(key, self.estimate(path, self._fit_or_load(path, key)))
                 self._checked[path] = self.fits[path]
         return self._checked[path]
 
@@ -168,7 +171,9 @@ class Chain:
         below = self._fit_of(path[:-1]).key if len(path) > 1 else ""
         roles = repr([(level in self.given, self.property.sign) for level in path])
         features = self.features(path[-1]).key
-        return Key.of("fit", _FIT_VERSION, priors, roles, features, below, data.rows, data.values, data.errors)
+        situation = repr([self.property.kind, self._relaxes(path)])
+        arrays = data.rows, data.values, data.errors, self.groups, self.vouched[path[-1]]
+        return Key.of("fit", _FIT_VERSION, priors, situation, roles, features, below, *arrays)
 
     def _fit_or_load(self, path: Path, key: Key) -> Posterior:
         data = self.data[path[-1]]
@@ -187,6 +192,32 @@ class Chain:
         """Fit the last level of a path to any values."""
         below = self.fitted(path[:-1]) if len(path) > 1 else None
         return fit_level(self.recipe(path, len(data.rows)), data, below, saved)
+
+    def estimate(self, path: Path, posterior: Posterior) -> Estimate:
+        """Add the tails to a fit of the last level of a path."""
+        outset = Outset(
+            prior=self._tail_prior(path, posterior),
+            sign=self.property.sign,
+            groups=self.groups,
+            vouched=self.vouched[path[-1]],
+        )
+        return Estimate(posterior, outset)
+
+    def _tail_prior(self, path: Path, posterior: Posterior) -> TailPrior | None:
+        if len(path) == 1 and not posterior.kernel.terms:  # whatever the model, it has nothing to learn from
+            return tails.leap_prior()
+        if not self.model.has_tails:
+            return None
+        is_like_energy = self.property.sign > 0 and self.property.kind is not Kind.AMOUNT
+        if len(path) > 1 and is_like_energy:
+            return tails.energy_prior(posterior, self._relaxes(path))
+        return tails.leap_prior()
+
+    def _relaxes(self, path: Path) -> bool | None:
+        """Whether crystals move between the last two levels of a path, also at a level that the path skips."""
+        if relaxation := self.property.relaxation_for(path[-1]):
+            return self.property.levels[path[-1]].relaxes if relaxation in path else True
+        return self.property.levels[path[-1]].relaxes
 
     def recipe(self, path: Path, count: int) -> Recipe:
         """The priors of the last level of a path, for `count` values. The published ones say nothing without any."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.chain import Chain
-from mfnb.beliefs.validation import Validation, cross_validate, learning_curve
-from mfnb.core import ranks, scores
+from mfnb.beliefs.objective import Objective
+from mfnb.beliefs.validation import INTERVAL, Validation, cross_validate, learning_curve
+from mfnb.core import contest
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.autoregressive import Posterior
+from mfnb.core.estimate import Estimate
 from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks
 from mfnb.crystals.landscape import as_numbers
 from mfnb.errors import InputError, require_count
-from mfnb.names import chance_text, listed
+from mfnb.names import chance_text, listed, two_digits
 
 DRAWS = 4000  # a probability is then known to under one per cent
-_HOPELESS = 1e-6  # crystals less likely than this to pass the leaders are left out of the draws
-_MOST_CONTENDERS = 8000  # crystals in the draws, which bounds their time
+_DUEL_DRAWS = 10_000  # for two crystals, which are quick to draw
 _CELLS = 16_000_000  # crystals x draws held at once
 
 
@@ -58,17 +58,32 @@ class Prediction:
         self.unit = chain.property.unit
         self.sign = chain.property.sign
         self.relative = level in chain.relative
-        self.posterior = chain.fitted(chain.path(level))
-        self._mean = self.posterior.mean
-        self._sd = np.sqrt(self.posterior.variance)
+        self.belief = chain.fitted(chain.path(level))
+        self._floor = chain.floor(level)
+        self._mean = np.maximum(self.belief.mean, self._floor)
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Indexed by id: mean, sd, lower and upper (95 %), and whether the value is computed."""
-        width = scores.half_width(self._sd, self.posterior.dof)
-        columns = {"mean": self._mean, "sd": self._sd, "lower": self._mean - width, "upper": self._mean + width}
-        columns = {name: np.maximum(values, self.chain.floor(self.level)) for name, values in columns.items()}
-        return pd.DataFrame(columns | {"computed": self.chain.computed[self.level]}, self.pool.ids)
+        """Indexed by id: mean, sd, lower and upper (95 %), and whether the value is computed.
+
+        An interval need not be symmetric: it reaches further to the side to which crystals can jump.
+        """
+        lower, upper = (self.belief.mean + self.belief.marginals.quantile(chance) for chance in INTERVAL)
+        columns = {
+            "mean": self._mean,
+            "sd": np.sqrt(self.belief.variance),
+            "lower": np.maximum(lower, self._floor),
+            "upper": np.maximum(upper, self._floor),
+            "computed": self.chain.computed[self.level],
+        }
+        return pd.DataFrame(columns, self.pool.ids)
+
+    @cached_property
+    def expected_error(self) -> float:
+        """The mean absolute error to expect on the crystals without a value, through every level. It is 0 if all
+        have one."""
+        rows = np.flatnonzero(~self.chain.computed[self.level])
+        return float(self.belief.marginals.at(rows).mean_error().mean()) if len(rows) else 0.0
 
     @property
     def label(self) -> str:
@@ -87,19 +102,23 @@ class Prediction:
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
-        """Recorded values that the others contradict, indexed by id: value, expected, sd. The fit discounts them."""
-        columns: dict[str, Floats] = {"value": np.empty(0), "expected": np.empty(0), "sd": np.empty(0)}
-        if not isinstance(self.posterior, Posterior) or not self.posterior.suspect.any():
-            return pd.DataFrame(columns, self.pool.ids[:0])
-        rows, (mean, variance) = self.posterior.training.rows, self.posterior.left_out()
-        values = self.posterior.centre + self.posterior.scale * self.posterior.training.values
-        columns = {"value": values, "expected": mean, "sd": np.sqrt(variance)}
-        return pd.DataFrame(columns, self.pool.ids[rows])[self.posterior.suspect]
+        """Recorded values that the others contradict, indexed by id: value, expected, sd.
+
+        The fit discounts them, and each counts as right in half of the draws until it is accepted or withdrawn. A fall
+        at a level that may relax is a find, and is not listed.
+        """
+        if not isinstance(self.belief, Estimate) or not self.belief.suspect.any():
+            return pd.DataFrame(columns=["value", "expected", "sd"], index=self.pool.ids[:0], dtype=float)
+        posterior = self.belief.posterior
+        rows = posterior.training.rows
+        expected = posterior.left_out()
+        columns = {"value": posterior.values, "expected": expected.mean, "sd": np.sqrt(expected.variance)}
+        return pd.DataFrame(columns, self.pool.ids[rows])[self.belief.suspect[rows]]
 
     @property
     def notes(self) -> list[str]:
         """Sentences on anything unusual about the model or its data."""
-        if not isinstance(self.posterior, Posterior):
+        if not isinstance(self.belief, Estimate):
             return ["Every crystal is computed at this level.", *self._held_notes]
         notes = list(self.chain.features(self.level).notes)
         for level in self.chain.observed[: self.chain.observed.index(self.level)]:
@@ -109,7 +128,7 @@ class Prediction:
             notes.append("The level has no gas-phase reference, so energies are relative to its lowest computed one.")
         if len(self.outliers):
             notes.append(f"Check the value of {listed(self.outliers.index)}: the other values contradict it.")
-        if (used := len(self.posterior.training.rows)) < (held := len(self.chain.data[self.level].rows)):
+        if (used := len(self.belief.posterior.training.rows)) < (held := len(self.chain.data[self.level].rows)):
             notes.append(f"The fit uses {used:,} of the {held:,} values; the others count for their own crystals only.")
         return notes + self._held_notes
 
@@ -120,10 +139,20 @@ class Prediction:
         ids = self.pool.ids[list(self.chain.held)]
         return [f"Kept out of the ranking until you accept or withdraw a flagged value: {listed(ids)}."]
 
+    @property
+    def error_sentence(self) -> str:
+        """`expected_error` in words, or "" if every crystal has a value."""
+        unknown = np.count_nonzero(~self.chain.computed[self.level])
+        if not unknown:
+            return ""
+        error = f"{two_digits(self.expected_error)} {self.unit}".strip()
+        which = "the crystal" if unknown == 1 else f"the {unknown:,} crystals"
+        return f"Expect a mean error of {error} on {which} without a value."
+
     def summary(self) -> str:
         """How far to trust the prediction, in plain words."""
-        checked = [str(self.validation)] if isinstance(self.posterior, Posterior) else []
-        return " ".join(checked + self.notes)
+        checked = str(self.validation) if isinstance(self.belief, Estimate) else ""
+        return " ".join(filter(None, [self.error_sentence, checked, *self.notes]))
 
     def __repr__(self) -> str:
         return f"<Prediction of {self.label} for {len(self.pool):,} crystals. {self.summary()}>"
@@ -137,20 +166,21 @@ class Prediction:
             ids: The crystals; by default all, in the table's order.
         """
         rows = np.arange(len(self.pool)) if ids is None else self.pool.rows(ids)
-        parts = self._deviations(rows, require_count(n, "n"), np.random.default_rng(self.seed if rng is None else rng))
-        return np.maximum(self._mean[rows] + np.hstack(list(parts)).T, self.chain.floor(self.level))
-
-    def _deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+        count = require_count(n, "n")
+        rng = np.random.default_rng(self.seed if rng is None else rng)
+        parts = []
         for part in blocks(count, max(_CELLS // max(len(rows), 1), 1)):
             with part_of("Drawing from the model", part.start, count, counted=False):
-                draws = self.posterior.deviations(rows, part.stop - part.start, rng)
-            yield draws
+                parts.append(self.belief.deviations(rows, part.stop - part.start, rng))
+        return np.maximum(self.belief.mean[rows] + np.hstack(parts).T, self._floor)
 
-    def _losses(self, rows: Ints, count: int) -> Iterator[Floats]:
-        """Blocks (rows, draws) of single-precision draws, shifted and signed so that lower is better."""
-        means = self.sign * self._mean[rows]
-        offsets = (means - np.median(means)).astype(np.float32)[:, None]
-        return (offsets + self.sign * part for part in self._deviations(rows, count, np.random.default_rng(self.seed)))
+    def _field(self, rows: Ints, rng: np.random.Generator) -> contest.Field:
+        """These rows and all that they compete with."""
+        eligible = self._comparable(rows)
+        eligible[rows] = True
+        best = self.sign * float((self.sign * self._mean[eligible]).min())
+        objective = Objective(self.belief, factor=self.sign, best=best, floor=self._floor)
+        return objective.field(eligible.astype(float), rng)
 
     def _comparable(self, rows: Ints) -> Bools:
         """(crystals,) the counted crystals that these rows compete with, or `InputError` if they are of two kinds."""
@@ -159,17 +189,6 @@ class Prediction:
             names = listed(self.pool.landscape.compositions.names[group] for group in groups)
             raise InputError(f"The energies of {names} cannot be compared. Use the hull, or one composition.")
         return np.asarray(self.chain.counted & np.isin(self.chain.groups, groups))
-
-    def _contenders(self, rivals: Ints) -> Ints:
-        """The `rivals`, then the packings with any chance of passing the worst of them, likeliest first."""
-        losses = self.sign * self._mean
-        chance = scores.chance_below(
-            losses[rivals].max() - losses, self._sd + self._sd[rivals].max(), self.posterior.dof
-        )
-        chance[rivals] = 0
-        chance[~self._comparable(rivals)] = 0
-        order = np.argsort(-chance, kind="stable")[: min(np.count_nonzero(chance > _HOPELESS), _MOST_CONTENDERS)]
-        return np.concatenate([rivals, order])
 
     def ranking(self, top: int = 5, draws: int = DRAWS) -> Ranking:
         """Rank by the mean, with each crystal's chance of being the best and of being in the top.
@@ -181,7 +200,7 @@ class Prediction:
         top = min(require_count(top, "top"), len(self.pool))
         draws = require_count(draws, "draws")
         chain = self.chain
-        order = np.lexsort((self.sign * self._mean, chain.groups, ~chain.counted))
+        order = np.lexsort((self.sign * self.belief.mean, chain.groups, ~chain.counted))
         rank = np.zeros(len(order), np.int64)
         best = np.zeros(len(order))
         within = np.zeros(len(order))
@@ -189,14 +208,11 @@ class Prediction:
         for group in np.unique(chain.groups[chain.counted]):
             own = order[chain.counted[order] & (chain.groups[order] == group)]
             rank[own] = np.arange(1, len(own) + 1)
-            leaders = own[:top]
-            rows = self._contenders(leaders)
-            settled = 0
-            for losses in self._losses(rows, draws):
-                best[rows] += ranks.top_counts(losses, 1)[0] / draws
-                within[rows] += ranks.top_counts(losses, top)[0] / draws
-                settled += int(ranks.leads(losses, np.arange(len(leaders))).sum())
-            confidence *= settled / draws
+            first = self._tally(own[:1], draws)
+            leading = self._tally(own[:top], draws) if top > 1 else first
+            best += first.chance
+            within += np.maximum(leading.chance, first.chance)  # two counts may cross by their noise
+            confidence *= leading.confidence
         stands_for = self.pool.standing.copy()
         stands_for[list(chain.held)] = list(chain.held)
         ranked = pd.Series(rank[stands_for], self.pool.ids)
@@ -212,6 +228,11 @@ class Prediction:
             table["composition"] = np.array(self.pool.landscape.compositions.names)[chain.groups]
         return Ranking(table.iloc[order], top, confidence)
 
+    def _tally(self, leaders: Ints, draws: int) -> contest.Tally:
+        """Each contest starts from the same seed, so that none depends on which others were asked for."""
+        rng = np.random.default_rng(self.seed)
+        return contest.top_tally(self._field(leaders, rng), leaders, len(leaders), draws, rng)
+
     def rank_draws(self, ids: Iterable[str] | None = None, draws: int = 1000) -> pd.DataFrame:
         """The rank of some crystals' packings (columns) in each joint draw (rows).
 
@@ -220,21 +241,21 @@ class Prediction:
             draws: How many rows.
         """
         wanted = np.flatnonzero(self.chain.counted) if ids is None else pd.unique(self.pool.rows(ids))
+        rng = np.random.default_rng(self.seed)
         found: dict[int, Ints] = {}
         for group in np.unique(self.chain.groups[wanted]):
             rows = pd.unique(self.pool.standing[wanted[self.chain.groups[wanted] == group]])
-            parts = [ranks.ranks_of(losses)[: len(rows)] for losses in self._losses(self._contenders(rows), draws)]
-            found |= dict(zip(rows.tolist(), np.hstack(parts), strict=True))
+            ranks = contest.drawn_ranks(self._field(rows, rng), rows, require_count(draws, "draws"), rng)
+            found |= dict(zip(rows.tolist(), ranks, strict=True))
         columns = [found[row] for row in self.pool.standing[wanted].tolist()]
         return pd.DataFrame(np.array(columns).T, columns=self.pool.ids[wanted])
 
     def probability_below(self, id: str, other: str) -> float:
         """The probability that the value of the crystal `id` lies below that of the crystal `other`."""
         rows = self.pool.rows([id, other])
-        self._comparable(rows)
-        covariance = self.posterior.covariance(rows, rows)
-        sd = np.sqrt(max(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1], 0))
-        return float(scores.chance_below(np.diff(self._mean[rows])[0], sd, self.posterior.dof))
+        field = self._field(rows, np.random.default_rng(self.seed))
+        chance = contest.duel(field, first=rows[0], second=rows[1], count=_DUEL_DRAWS)
+        return chance if self.sign > 0 else 1 - chance
 
     def probability_any_better(self, known: str | Iterable[str], draws: int = DRAWS) -> float:
         """The probability that another packing beats (for an energy: lies below) all of some crystals.
@@ -246,14 +267,12 @@ class Prediction:
         wanted = self.pool.packing_rows(known)
         if not len(wanted):
             raise InputError("No known form is given. Name at least one crystal.")
+        rng = np.random.default_rng(self.seed)
         unbeaten = 1.0
         for group in np.unique(self.chain.groups[wanted]):
             rivals = wanted[self.chain.groups[wanted] == group]
-            beaten = 0
-            for losses in self._losses(self._contenders(rivals), draws):
-                others = losses[len(rivals) :].min(axis=0, initial=np.inf)
-                beaten += np.count_nonzero(others < losses[: len(rivals)].min(axis=0))
-            unbeaten *= 1 - beaten / draws
+            field = self._field(rivals, rng)
+            unbeaten *= contest.beat_tally(field, rivals[:0], rivals, require_count(draws, "draws"), rng).confidence
         return 1 - unbeaten
 
     def score(self, truth: pd.Series) -> dict[str, float]:
@@ -261,12 +280,15 @@ class Prediction:
         from scipy.stats import kendalltau
 
         truth = as_numbers(truth, "The list of true values").dropna()
-        table = self.table.iloc[self.pool.rows(truth.index)].assign(truth=truth.to_numpy())
-        table = table[~table["computed"]]
+        rows = self.pool.rows(truth.index)
+        is_predicted = ~self.chain.computed[self.level][rows]
+        rows = rows[is_predicted]
+        table = self.table.iloc[rows].assign(truth=truth.to_numpy()[is_predicted])
+        crps = self.belief.marginals.at(rows).crps(table["truth"].to_numpy() - self.belief.mean[rows])
         errors = table["truth"] - table["mean"]
         return {
             "mae": float(errors.abs().mean()),
-            "crps": float(pd.Series(scores.crps(errors.to_numpy(), table["sd"].to_numpy(), self.posterior.dof)).mean()),
+            "crps": float(pd.Series(crps).mean()),
             "coverage": float(table["truth"].between(table["lower"], table["upper"]).mean()),
             "kendall": float(kendalltau(table["truth"], table["mean"])[0]) if len(table) > 1 else np.nan,
         }

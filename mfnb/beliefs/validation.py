@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,12 @@ import pandas as pd
 from mfnb.beliefs.chain import Chain, Path
 from mfnb.core import scores
 from mfnb.core.arrays import Bools, Floats
-from mfnb.core.autoregressive import Posterior, Values
+from mfnb.core.autoregressive import Values
+from mfnb.core.estimate import Estimate
+from mfnb.core.mixtures import Mixture
 from mfnb.core.progress import part_of
 
+INTERVAL = (0.025, 0.975)  # the chances below the ends of a 95 % interval
 FEWEST = 4  # values; with fewer, a line through the others has no error bar
 _FOLDS = 10
 _REFIT_BELOW = 150  # with more values, leaving one out hardly moves the hyperparameters
@@ -27,11 +29,11 @@ _CURVE_REPEATS, _CURVE_REPEATS_IF_MANY = 4, 2
 
 @dataclass(frozen=True)
 class Validation:
-    """`table`, indexed by id, holds each value, its prediction from the other values (mean, sd, lower, upper) and
-    the straight line's (line, line_lower, line_upper). With too few values it is empty and the scores are NaN."""
+    """`table`, indexed by id, holds each value, its prediction from the other values (mean, sd, lower, upper), the
+    `chance_below` and the `crps` that this gave the value, and the straight line's prediction (line, line_lower,
+    line_upper). With too few values it is empty and the scores are NaN."""
 
     table: pd.DataFrame
-    dof: float
     unit: str
     baseline: str
     learned_from: str
@@ -65,8 +67,7 @@ class Validation:
     @property
     def crps(self) -> float:
         """The model's mean continuous ranked probability score."""
-        errors = (self.table["value"] - self.table["mean"]).to_numpy()
-        return float(pd.Series(scores.crps(errors, self.table["sd"].to_numpy(), self.dof)).mean())
+        return float(self.table["crps"].mean())
 
     @property
     def learned_little(self) -> bool:
@@ -94,47 +95,29 @@ class Validation:
         return text + f" The {self.learned_from} remove {1 - self.mae / self.line_mae:.0%} of that error."
 
 
-class _LeftOut(NamedTuple):
-    """Each value's prediction from the others."""
-
-    mean: Floats
-    variance: Floats
-    dof: float
-
-
 def cross_validate(chain: Chain, level: str) -> Validation:
     """Predict each value at a level from the others, refitting the hyperparameters while the values are few."""
     path = chain.path(level)
     data = chain.data[level]
-    if len(data.rows) >= _REFIT_BELOW:
-        belief = chain.fitted(path)
-        posterior = belief if isinstance(belief, Posterior) else chain.fit(path, data)
-        data = data.subset(np.isin(data.rows, posterior.training.rows))
-        left_out = _LeftOut(*posterior.left_out(), dof=posterior.dof)
+    if len(data.rows) < FEWEST:
+        data = data.subset(np.arange(0))
+        predicted = _judged(data, np.empty(0), Mixture.normal(np.empty(0)))
     else:
-        data = data if len(data.rows) >= FEWEST else data.subset(np.arange(0))
-        left_out = _refitted(chain, path, data)
-    sd = np.sqrt(left_out.variance + data.errors**2)
-    width = scores.half_width(sd, left_out.dof)
+        belief = chain.fitted(path)
+        estimate = belief if isinstance(belief, Estimate) else chain.estimate(path, chain.fit(path, data))
+        data = data.subset(np.isin(data.rows, estimate.posterior.training.rows))
+        predicted = (
+            _refitted(chain, path, estimate, data) if len(data.rows) < _REFIT_BELOW else _left_out(estimate, data)
+        )
 
     below = _level_below(chain, path)[data.rows]
     line = np.zeros(len(data.rows))
     line_width = np.zeros(len(data.rows))
     for held in _folds(len(data.rows)):
         line[held], line_width[held] = scores.straight_line(below[~held], data.values[~held], below[held])
-    columns = {
-        "value": data.values,
-        "mean": left_out.mean,
-        "sd": sd,
-        "lower": left_out.mean - width,
-        "upper": left_out.mean + width,
-        "line": line,
-        "line_lower": line - line_width,
-        "line_upper": line + line_width,
-    }
+    table = predicted.loc[data.rows].assign(line=line, line_lower=line - line_width, line_upper=line + line_width)
     return Validation(
-        table=pd.DataFrame(columns, chain.pool.ids[data.rows]),
-        dof=left_out.dof,
+        table=table.set_axis(chain.pool.ids[data.rows]),
         unit=chain.property.unit,
         baseline=f"A straight line on {path[-2]}" if len(path) > 1 else "The mean of the values",
         learned_from=chain.features(level).title,
@@ -146,17 +129,36 @@ def _folds(count: int) -> list[Bools]:
     return [np.arange(count) % folds == fold for fold in range(folds)]
 
 
-def _refitted(chain: Chain, path: Path, data: Values) -> _LeftOut:
-    mean = np.zeros(len(data.rows))
-    variance = np.zeros(len(data.rows))
-    dof = np.inf
+def _judged(data: Values, mean: Floats, deviations: Mixture) -> pd.DataFrame:
+    """By row, some values beside their predictions. An error bar widens a prediction."""
+    deviations = deviations.plus(Mixture.normal(data.errors))
+    columns = {
+        "value": data.values,
+        "mean": mean,
+        "sd": np.sqrt(deviations.variance),
+        "lower": mean + deviations.quantile(INTERVAL[0]),
+        "upper": mean + deviations.quantile(INTERVAL[1]),
+        "chance_below": deviations.chance_below(data.values - mean),
+        "crps": deviations.crps(data.values - mean),
+    }
+    return pd.DataFrame(columns, data.rows)
+
+
+def _left_out(estimate: Estimate, data: Values) -> pd.DataFrame:
+    expected = estimate.posterior.left_out()
+    return _judged(data, expected.mean, estimate.held_out(estimate.posterior, data.rows, expected.variance))
+
+
+def _refitted(chain: Chain, path: Path, estimate: Estimate, data: Values) -> pd.DataFrame:
+    parts = []
     folds = _folds(len(data.rows))
-    for done, held in enumerate(folds):
+    for done, fold in enumerate(folds):
+        held = data.subset(fold)
         with part_of("Cross-validating", done, len(folds), counted=False):
-            refit = chain.fit(path, data.subset(~held))
-        mean[held], variance[held] = refit.moments(data.rows[held])
-        dof = refit.dof
-    return _LeftOut(mean, variance, dof)
+            refit = chain.fit(path, data.subset(~fold))
+        expected = refit.moments(held.rows)
+        parts.append(_judged(held, expected.mean, estimate.held_out(refit, held.rows, expected.variance)))
+    return pd.concat(parts)
 
 
 def learning_curve(chain: Chain, level: str, rng: np.random.Generator) -> pd.DataFrame:

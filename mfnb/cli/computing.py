@@ -141,12 +141,15 @@ def search(
     beat: planning.Beat = None,
     composition: planning.Composition = None,
     confidence: Annotated[float, typer.Option(help="Stop once the goal is met with this probability.")] = 0.95,
+    patience: Annotated[
+        float | None, typer.Option(help="Stop once one more find would take more than this many calculations.")
+    ] = None,
     batch: Annotated[int | None, typer.Option(help="Refit after this many crystals, not as workers come free.")] = None,
     workers: Workers = None,
     timeout: Timeout = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Suggest, compute and refit until the budget is spent or the goal is met."""
+    """Suggest, compute and refit until the goal is met, more work brings too little, or the budget is spent."""
     from mfnb.evaluators.searching import search
 
     study = open_study(path)
@@ -159,6 +162,7 @@ def search(
             goal=planning.goal(top, weight, limit, pareto, beat, composition),
             batch=batch,
             confidence=confidence,
+            patience=patience,
             executor=executor,
             workers=workers,
             timeout=timeout,

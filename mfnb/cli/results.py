@@ -51,9 +51,9 @@ def outlook(
     output: Output = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Show where a search stands: the leaders, each crystal's chance, and whether to stop."""
+    """Show where a search stands: the leaders, their chances, what more work should find, and whether to stop."""
     from mfnb.formats.exports import export_table
-    from mfnb.views.overview import outlook_table
+    from mfnb.views.overview import gains_table, outlook_table
 
     study = open_study(path)
     now = study.outlook(planning.goal(top, weight, limit, pareto, beat, composition))
@@ -61,6 +61,8 @@ def outlook(
         export_table(outlook_table(study, now), output, overwrite)
     show(outlook_table(study, now), rows)
     say(now)
+    if not now.settled() and len(now.curve) > 1:
+        show(gains_table(now), rows)
 
 
 def export(

@@ -26,6 +26,8 @@ _CROWD_SAMPLE = 2000  # crystals that stand for a larger crowd
 _CROWD_POINTS = 10  # losses at which the crowd is counted; between them its logarithm is nearly straight
 _CELLS = 16_000_000  # crystals x draws held at once
 _PRIOR_WINS = 8  # a chance from a crystal's own distribution weighs as much as this many wins in the draws
+_RARE = 0.02  # smaller smooth chances are scaled so that their sum matches the draws
+_BALANCING_STEPS = 8  # of Newton's method
 _MOST_FRONT = 100  # leaders of a front that each crystal is held against
 LEAST_CHANCE = 1e-9  # nothing that is uncertain is impossible
 
@@ -128,7 +130,7 @@ def beat_tally(field: Field, leaders: Ints, rivals: Ints, count: int, rng: np.ra
     bar = np.concatenate(bars)
     from_crowd = Crowd(field, rows, rough, bar, rng).expected_below(bar)
     smooth, bar_variance = _smooth_chance(field, bar, rough)
-    chance = _steadied(field, smooth, rows, wins, from_crowd.sum(), count)
+    chance = _steadied(field, smooth, rows, wins, max(from_crowd.sum(), LEAST_CHANCE), count)
     chance[rivals] = 0
     confidence = float(np.mean(np.concatenate(settled) * np.exp(-from_crowd)))
     return Tally(chance, _never_sure(confidence, field.uncertain, count), bar_variance)
@@ -164,6 +166,20 @@ def drawn_ranks(field: Field, wanted: Ints, count: int, rng: np.random.Generator
     return np.hstack(parts)
 
 
+def duel(field: Field, first: int, second: int, count: int) -> float:
+    """The chance that the loss of row `first` lies below that of row `second`. A tie counts half."""
+    rows = np.array([first, second])
+    marginals = field.marginals.at(rows)
+    is_open = marginals.variance > 0
+    if is_open.all():
+        losses = field.draw(rows, count)
+        chance = float(np.mean(1 + np.sign(losses[1] - losses[0])) / 2)
+    else:
+        passes = marginals.chance_below(field.losses[rows[::-1]] - field.losses[rows])
+        chance = float(1 - passes[1] if is_open[1] else passes[0])
+    return float(_within_reason(np.array(chance))) if is_open.any() else chance
+
+
 def _rough_chance(field: Field, bar_row: int) -> Floats:
     return field.chance_below(field.losses[bar_row], field.marginals.at(np.array([bar_row])).variance[0])
 
@@ -194,27 +210,38 @@ def _smooth_chance(field: Field, bars: Floats, otherwise: Floats) -> tuple[Float
 
 def _blended(smooth: Floats, rows: Ints, wins: Floats, count: int) -> Floats:
     """(crystals,) rare wins are too few to count, so the smooth chance stands in for them."""
+    rare = smooth[rows] < _RARE
+    prior = smooth[rows]
+    prior[rare] *= (wins[rare].sum() + 1) / (count * prior[rare].sum() + 1)  # together they are not too few
+    prior = np.maximum(prior, (wins - 1) / (2 * count))  # a far lower one is refuted by the wins
     chance = smooth.copy()
-    prior = np.maximum(smooth[rows], (wins - 1) / (2 * count))  # a far lower one is refuted by the wins
     chance[rows] = prior * (wins + _PRIOR_WINS) / (prior * count + _PRIOR_WINS)
     return chance
 
 
 def _steadied(field: Field, smooth: Floats, rows: Ints, wins: Floats, crowd_wins: float, count: int) -> Floats:
     """(crystals,) chances that add up to the number of winners."""
-    uncertain = field.uncertain
-    chance = np.where(uncertain, _blended(smooth, rows, wins, count), 0.0)
+    is_open = field.uncertain[rows]
+    chance = _blended(np.where(field.uncertain, smooth, 0.0), rows[is_open], wins[is_open], count)
     in_crowd = np.ones(len(chance), bool)
     in_crowd[rows] = False
     chance[in_crowd] *= (crowd_wins + 1) / (count * chance[in_crowd].sum() + 1)
-    drawn = uncertain & ~in_crowd
-    chance[drawn] *= (wins[uncertain[rows]].sum() + 1) / (count * chance[drawn].sum() + 1)
-    chance[uncertain] = _within_reason(chance[uncertain])
+    chance[rows[~is_open]] = wins[~is_open] / count
+    chance[field.uncertain] = _within_reason(chance[field.uncertain])
+    if field.uncertain.any():
+        chance = np.minimum(chance, 1 - 0.5 / count)
+    return adding_up(chance, (wins.sum() + crowd_wins) / count)
 
-    sure_wins = np.where(uncertain[rows], 0.0, wins)
-    left = (wins.sum() + crowd_wins) / count - chance.sum()
-    chance[rows] += np.clip(sure_wins * left / max(sure_wins.sum(), 1e-300), 0, 1)
-    return chance
+
+def adding_up(chances: Floats, total: float) -> Floats:
+    """Chances that nearly have this sum, with all their odds changed by one factor so that they have it."""
+    for _ in range(_BALANCING_STEPS):
+        room = float(chances @ (1 - chances))
+        if room == 0:
+            break
+        odds_factor = np.exp(np.clip((total - chances.sum()) / room, -1, 1))
+        chances = chances * odds_factor / (1 + chances * (odds_factor - 1))
+    return chances
 
 
 def _undominated_chance(fields: Sequence[Field], leaders: Ints) -> Floats:

@@ -73,6 +73,11 @@ class Estimate:
         """Whether nothing tells one crystal without a value from another."""
         return not self.posterior.kernel.terms and self.posterior.below is None
 
+    @property
+    def may_fall(self) -> bool:
+        """Whether a crystal may relax into another minimum at this level."""
+        return self.outset.prior is not None and self.outset.prior.has_falls
+
     @cached_property
     def relief(self) -> Relief:
         """Where each crystal stands in the landscape."""
@@ -130,8 +135,7 @@ class Estimate:
         return _Scatter(fit_tails(prior, Misses(residuals, rulers, error_variance)), stretch)
 
     def _rulers_of(self, rows: Ints, sd: Floats) -> Floats:
-        may_fall = self.outset.prior is not None and self.outset.prior.has_falls
-        return np.column_stack([sd, self.relief.heights[rows] if may_fall else np.zeros(len(rows))])
+        return np.column_stack([sd, self.relief.heights[rows] if self.may_fall else np.zeros(len(rows))])
 
     @cached_property
     def _open(self) -> Bools:

@@ -32,8 +32,6 @@ class Values(NamedTuple):
 class Known:
     """A level whose value is known exactly for every crystal."""
 
-    dof = np.inf
-
     def __init__(self, values: Floats) -> None:
         self.known = values
         self.mean = values

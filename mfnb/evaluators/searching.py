@@ -13,13 +13,15 @@ from mfnb.core.threads import thread_count
 from mfnb.errors import require_count, require_positive
 from mfnb.evaluators.assignment import LevelKey, assign, has_own_evaluator
 from mfnb.evaluators.runner import Runner, SearchResult, running
-from mfnb.names import chance_text, find_name, listed
+from mfnb.names import amount, chance_text, find_name, listed
 from mfnb.planning.goal import Goal
 from mfnb.planning.outlook import Outlook
 from mfnb.planning.plan import Plan
 from mfnb.planning.search import needs_seeds, plan_search
 from mfnb.study.jobs import JobKey
 from mfnb.study.study import Study
+
+_AHEAD = 10  # calculations over which the present rate of finds is averaged
 
 
 def search(
@@ -31,6 +33,7 @@ def search(
     batch: int | None = None,
     seeds: int = 10,
     confidence: float | None = 0.95,
+    patience: float | None = None,
     include: Iterable[str] = (),
     levels: Iterable[str] | None = None,
     method: str | None = None,
@@ -39,7 +42,7 @@ def search(
     timeout: float | None = None,
     **parts: Any,
 ) -> SearchResult:
-    """Suggest, compute and refit until the budget is spent or the goal is met.
+    """Suggest, compute and refit until the goal is met, more work brings too little, or the budget is spent.
 
     Args:
         study: Where the results go.
@@ -49,6 +52,8 @@ def search(
         batch: Refit after this many crystals; by default, whenever a worker comes free.
         seeds: The size of the first batch, if the model has nothing to go on.
         confidence: Stop once the goal is met with this probability. With None, spend the whole budget.
+        patience: Stop once finding one more of the crystals sought is expected to take more than this many
+            calculations. On a hard landscape that comes long before certainty.
         include: As for `Study.suggest`.
         levels: As for `Study.suggest`.
         method: As for `Study.suggest`.
@@ -57,11 +62,12 @@ def search(
         timeout: As for `run`.
     """
     budget = require_positive(budget, "budget")
+    patience = None if patience is None else require_positive(patience, "patience")
     slots = require_count(batch or workers or thread_count(), "batch")
     goal = Goal.of(goal=goal, **parts)
     chains = study.target(goal).chains
     used = _levels_to_use(chains, evaluators, levels)
-    planner = _Planner(study, goal, list(include), [key.level for key in used], method, confidence)
+    planner = _Planner(study, goal, list(include), [key.level for key in used], method, confidence, patience)
     wanted = max(seeds, slots) if any(map(needs_seeds, chains.values())) else slots
     ending = ""
     with running(study, assign(study, evaluators, used), executor, workers, timeout, budget) as runner:
@@ -111,6 +117,7 @@ class _Planner:
     levels: list[str]
     method: str | None
     confidence: float | None
+    patience: float | None
 
     def _plan(self, count: int, include: list[str]) -> Plan:
         return plan_search(self.study.target(self.goal), count, include, self.levels, self.method, self.study.seed)
@@ -119,26 +126,40 @@ class _Planner:
         """Queue jobs for up to `count` crystals. Returns why the search is over, or "" if it goes on."""
         plan = self._plan(count, self.include)
         outlook = plan.outlook
-        sure = outlook if outlook and self.confidence is not None and outlook.confidence >= self.confidence else None
-        if sure:
-            plan = self._plan(0, [*sure.lacking, *self.include])
+        reason = self._reason_to_end(outlook) if outlook else ""
+        if outlook and reason:
+            plan = self._plan(0, [*outlook.lacking, *self.include])
         if keys := _affordable(self.study.job_keys(self.study.batch_of(plan)), runner):
             runner.add(keys)
             return ""
-        if runner.is_busy and not (sure and not sure.lacking):
+        if runner.is_busy and not (outlook and reason and not outlook.lacking):
             return ""
         if plan.steps:
-            return "The budget is spent."
-        return _conclusion(sure) if sure else "There is nothing left to compute."
+            return f"The budget is spent. {outlook.progress if outlook else ''}".strip()
+        return _conclusion(reason, outlook) if outlook and reason else "There is nothing left to compute."
+
+    def _reason_to_end(self, outlook: Outlook) -> str:
+        """Why no more than the leaders should be computed, or ""."""
+        if self.confidence is not None:
+            if outlook.confidence >= self.confidence:
+                return f"The goal is met with a probability of {chance_text(outlook.confidence, sampled=True)}"
+            if outlook.doubtful and outlook.expected_gain(len(outlook.curve)) <= 1 - self.confidence:
+                return "No other calculation is likely to find more"
+        if self.patience is not None and len(outlook.curve) > 1:
+            ahead = min(_AHEAD, len(outlook.curve) - 1)
+            if self.patience * outlook.expected_gain(ahead) < ahead:
+                return f"{outlook.progress} One more find would take over {amount(self.patience)} calculations"
+        return ""
 
 
-def _conclusion(outlook: Outlook) -> str:
-    met = f"The goal is met with a probability of {chance_text(outlook.confidence, sampled=True)}"
+def _conclusion(reason: str, outlook: Outlook) -> str:
     if outlook.lacking:
-        return f"{met}, but {listed(outlook.lacking)} failed or is pending elsewhere."
+        return f"{reason}, but {listed(outlook.lacking)} failed or is pending elsewhere."
     if outlook.undecided:
-        return f"{met}, but {listed(outlook.undecided)} is flagged. Accept or withdraw its value."
-    return f"{met}."
+        return f"{reason}, but {listed(outlook.undecided)} is flagged. Accept or withdraw its value."
+    if outlook.doubtful:
+        return f"{reason}, but the value of {listed(outlook.doubtful)} is suspect. Accept or withdraw it."
+    return f"{reason}."
 
 
 def _affordable(keys: list[JobKey], runner: Runner) -> list[JobKey]:

@@ -65,7 +65,7 @@ def _recipe(features: Features, situation: Situation) -> Recipe:
         alpha=_SCALE_PRIOR,
         gamma=_SCALE_PRIOR,
         shared_spread=float(np.clip(_SHARED_SPREAD_PER_SQUARED_COUNT * situation.count**2, *_SHARED_SPREAD_RANGE)),
-        # With no level below, an extreme value is more likely the find that a search is after than a mistake.
+        # With no level below, an extreme value may be the find that a search is after. Only absurd ones are held back.
         outlier_threshold=np.inf if situation.added is None else _OUTLIER_SDS,
         noise_growth=_NOISE_GROWTH,
     )
@@ -75,11 +75,13 @@ MODEL = Model(
     name="default",
     version=1,
     description="an autoregressive Gaussian process after Egorova et al. (J. Phys. Chem. A 124, 8065, 2020), with a "
-    "sum of kernels whose weights were set at their posterior mode",
+    "sum of kernels whose weights were set at their posterior mode, and with skewed, heavy tails that were learned "
+    "from its leave-one-out errors",
     table_terms=_table_terms,
     recipe=_recipe,
     scales_columns=by_range,
     uses_blocks=True,
+    has_tails=True,
 )
 
 

@@ -61,6 +61,7 @@ class Model:
     uses_blocks: bool = False  # whether a descriptor's blocks become terms of their own, with the priors that it gives
     replacements: Mapping[str, Callable[[Geometries], FeatureTable]] = field(default_factory=dict)  # by descriptor
     default_descriptor: str | None = None  # for any property of a landscape with structures
+    has_tails: bool = False  # whether crystals may jump beyond the Student t of the Gaussian process
     design_method: str = "variance"  # when counts are given
     search_method: str = "chance"
 

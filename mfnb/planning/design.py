@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.chain import Chain
-from mfnb.core import designs, scores
+from mfnb.core import designs
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.autoregressive import Posterior
+from mfnb.core.estimate import Estimate
 from mfnb.core.progress import report
 from mfnb.core.threads import serial_blas
 from mfnb.errors import InputError, require_count, require_positive
-from mfnb.names import find_name
+from mfnb.names import find_name, two_digits
 from mfnb.planning.level_plan import LevelPlan
 from mfnb.planning.plan import Plan, Step, random_numbers
 
@@ -124,6 +124,7 @@ class Design:
         self.rng = rng
         self.plans = {level: LevelPlan(chain, level, allowed, weights, rng) for level in chain.property.levels}
         self.active = [self.plans[level] for level in chain.open_levels]
+        self._error_ratios: dict[str, float] = {}
 
     @property
     def cost(self) -> float:
@@ -227,7 +228,7 @@ class Design:
         reach = np.ones(len(plans))
         for height, plan in enumerate(plans):
             belief = self.chain.fitted(self.chain.planned_path(plan.level))
-            reach[:height] *= belief.slope**2 if isinstance(belief, Posterior) else 0.0
+            reach[:height] *= belief.slope**2 if isinstance(belief, Estimate) else 0.0
         return reach
 
     @serial_blas()
@@ -241,8 +242,19 @@ class Design:
             return np.inf
         variances = np.array([plan.variance for plan in plans])
         variances[-1] = plans[-1].prepare().variance
-        dof = self.chain.fitted(path).dof + len(plans[-1].picks)
-        return float(np.sqrt(2 / np.pi) * scores.t_scale(np.sqrt(self._reach(plans) @ variances), dof))
+        if level not in self._error_ratios:
+            self._error_ratios[level] = self._error_ratio(plans)
+        return self._error_ratios[level] * float(np.sqrt(self._reach(plans) @ variances))
+
+    def _error_ratio(self, plans: list[LevelPlan]) -> float:
+        """The mean error that is expected now, tails and all, over the root of the variance that the plans track."""
+        variances = np.zeros(len(plans))
+        for height, plan in enumerate(plans):
+            posterior = plan.estimate.posterior
+            share = 1.0 if plan is plans[-1] else plan.share_now
+            variances[height] = share * plan.mean_now(posterior.variance - posterior.inherited_variance)
+        error = plans[-1].mean_now(plans[-1].estimate.marginals.mean_error())
+        return error / float(np.sqrt(self._reach(plans) @ variances) or 1.0)
 
     def forecast(self) -> Plan:
         """The picks, with the error to expect at the highest level that will have values."""
@@ -250,7 +262,7 @@ class Design:
         if not reached or not np.isfinite(error := self.expected_error(reached[-1])):
             return Plan(self.steps)
         level = reached[-1]
-        stated = f"{error:.2g} {self.chain.property.unit}".strip()
+        stated = f"{two_digits(error)} {self.chain.property.unit}".strip()
         is_guess = len(self.chain.data[level].rows) < _FEWEST_TO_FORECAST
         ending = ", a rough guess until that level has ten values." if is_guess else "."
         return Plan(self.steps, f"The mean error at {level} should then be about {stated}{ending}", error)
@@ -263,4 +275,4 @@ def window_weights(chain: Chain, width: float) -> Floats:
     belief = chain.belief(chain.property.top)
     losses = chain.property.sign * belief.mean
     best = pd.Series(losses).where(chain.counted).groupby(chain.groups).transform("min").fillna(np.inf).to_numpy()
-    return scores.chance_below(best + width - losses, np.sqrt(belief.variance), belief.dof) + _LEAST_WEIGHT
+    return belief.marginals.scaled(chain.property.sign).chance_below(best + width - losses) + _LEAST_WEIGHT

@@ -11,7 +11,7 @@ import numpy as np
 from mfnb.beliefs.chain import Chain
 from mfnb.core import designs
 from mfnb.core.arrays import Bools, Floats
-from mfnb.core.autoregressive import Posterior
+from mfnb.core.estimate import Estimate
 
 _WORKING_SET = 2000  # crystals that stand for a larger landscape
 _GREEDY_PICKS = 1200  # per level; later picks matter little, and are random
@@ -43,10 +43,27 @@ class LevelPlan:
         self._rng = rng
         self._weights = weights / weights.sum()
         self._uncovered_weight = float(self._weights[~self.covered].sum())
+        self._weights_now = self._weights * ~chain.computed[level]
         self._priority = self._weights / rng.random(len(weights))
         self._spare: Iterator[int] = iter(())
         self._reducer: designs.VarianceReducer | None = None
         self._best: Pick | None = None
+
+    @property
+    def estimate(self) -> Estimate:
+        """What is believed of the level before any of the picks is computed."""
+        belief = self._chain.fitted(self._chain.planned_path(self.level))
+        assert isinstance(belief, Estimate)
+        return belief
+
+    def mean_now(self, by_crystal: Floats) -> float:
+        """The weighted mean of some numbers (crystals,) over the crystals that have no value yet."""
+        return float(self._weights_now @ by_crystal / max(self._weights_now.sum(), _TINY))
+
+    @property
+    def share_now(self) -> float:
+        """The weight of the crystals that have no value yet."""
+        return float(self._weights_now.sum())
 
     def prepare(self) -> designs.VarianceReducer:
         """Build the covariance of the working set from the crystals that are open now."""
@@ -63,9 +80,7 @@ class LevelPlan:
         floor = self._priority[order[_WORKING_SET]] if len(order) > _WORKING_SET else 0
         weights = np.isin(self._rows, sampled) * np.maximum(self._weights[self._rows], floor) + _TINY
 
-        posterior = chain.fitted(chain.planned_path(self.level))
-        assert isinstance(posterior, Posterior)
-        covariance = replace(posterior, carried=0.0).covariance(self._rows, self._rows)
+        covariance = replace(self.estimate.posterior, carried=0.0).covariance(self._rows, self._rows)
         if self.level not in chain.observed:
             covariance += _UNKNOWN_INTERCEPT * covariance.diagonal().mean()
         self._share = float(weights.sum())

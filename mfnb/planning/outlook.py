@@ -1,71 +1,35 @@
-"""Where a search stands: each crystal's chance of being what it is after."""
+"""Where a search stands: each crystal's chance of being sought, how much is found, and what more would buy."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import pandas as pd
 
-from mfnb.beliefs.chain import Belief
-from mfnb.core import ranks, scores
+from mfnb.beliefs.chain import Chain
+from mfnb.beliefs.objective import Objective
+from mfnb.core import contest, ranks
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.kernels import EXACT_DRAWS
-from mfnb.errors import InputError
+from mfnb.core.estimate import Estimate
+from mfnb.core.mixtures import Mixture
+from mfnb.errors import InputError, require_count
 from mfnb.names import chance_text, listed
 from mfnb.planning.goal import Target
 
 DRAWS = 2000  # a confidence of 95 % is then known to half a per cent
 SCALING_SEEDS = 20  # the published search scales each objective by its first values
-_NEGLIGIBLE = 2e-3  # the share of all chance that may be left out of the draws
-_MOST_CONTENDERS = EXACT_DRAWS - 300  # leaves room for the training values
-
-
-@dataclass(frozen=True)
-class _Objective:
-    """One property at its top level. Its loss is `factor * (value - best)`: zero at best, its weight at worst."""
-
-    posterior: Belief
-    factor: float
-    best: float
-    interval: tuple[float, float]
-
-    @property
-    def loss(self) -> Floats:
-        return self.factor * (self.posterior.mean - self.best)
-
-    @property
-    def variance(self) -> Floats:
-        return self.factor**2 * self.posterior.variance
-
-    def feasibility(self) -> Floats:
-        sd, mean, (low, high) = np.sqrt(self.posterior.variance), self.posterior.mean, self.interval
-        if not np.isfinite([low, high]).any():
-            return np.ones(len(mean))
-        below = [scores.chance_below(bound - mean, sd, self.posterior.dof) for bound in (low, high)]
-        return np.where(sd > 0, below[1] - below[0], (low <= mean) & (mean <= high))
-
-    def share(self, explained: Floats, rows: Ints, doubt: Floats) -> Floats:
-        """The share of the doubt about these rows that goes with `explained` of this property's variance."""
-        if self.factor:
-            return np.asarray(self.factor**2 * explained / (doubt + 1e-300))
-        return np.asarray(0.5 * explained / (self.posterior.variance[rows] + 1e-300))  # it only decides a limit
-
-    def draws(self, rows: Ints, count: int, rng: np.random.Generator, mirrored: bool) -> Floats:
-        """(rows, count) losses, infinite where the limit is broken. `mirrored` draws come in opposite pairs."""
-        values = self.posterior.deviations(rows, count // 2 if mirrored else count, rng)
-        values = np.hstack([values, -values]) if mirrored else values
-        values += (self.posterior.mean[rows, None] - self.best).astype(np.float32)
-        low, high = (np.float32(bound - self.best) for bound in self.interval)
-        broken = (values < low) | (values > high)
-        values *= np.float32(self.factor)
-        values[broken] = np.inf
-        return values
+NEXT_CALCULATIONS = 50  # the number whose gain is quoted: a usual batch on a cluster
+_LIKELY = 0.5  # a crystal with a smaller chance of keeping the limits does not lead
+_MATTERS = 0.05  # a suspect value is worth checking from this chance of being sought
 
 
 class Outlook:
-    """Where a search stands. `table` gives the crystals' chances, and `confidence` tells when to stop."""
+    """Where a search stands.
+
+    `table` gives the crystals' chances, `expected_found` how many of those sought are probably computed, `curve` what
+    more calculations would add, and `settled` when to stop.
+    """
 
     def __init__(self, target: Target, rng: np.random.Generator, scale_on_seeds: bool = False) -> None:
         self.target = target
@@ -73,125 +37,146 @@ class Outlook:
         self.ids = target.pool.ids
         self.rng = rng
         self.objectives = {name: self._objective(name, scale_on_seeds) for name in self.chains}
-        scored = [objective for objective in self.objectives.values() if objective.factor]
-        self._losses = np.array([objective.loss for objective in scored])
-        self._variances = np.array([objective.variance for objective in scored])
-        self.loss = self._losses.sum(axis=0)
-        self.variance = self._variances.sum(axis=0)
-        self.dof = min(objective.posterior.dof for objective in scored)
+        self._scored = [objective for objective in self.objectives.values() if objective.factor]
+        self.loss = np.sum([objective.loss for objective in self._scored], axis=0)
         self.feasibility = target.allowed * np.prod([one.feasibility() for one in self.objectives.values()], axis=0)
         if not self.feasibility.any():
             raise InputError("No crystal can meet the limits. Widen them.")
 
-    def _objective(self, name: str, scale_on_seeds: bool) -> _Objective:
+    def _objective(self, name: str, scale_on_seeds: bool) -> Objective:
+        """One property at its top level, with a loss from zero at its best mean to its weight at its worst."""
         chain = self.chains[name]
         sign = chain.property.sign
-        posterior = chain.belief(chain.property.top)
-        means = posterior.mean[self.target.compared]
+        belief = chain.belief(chain.property.top)
+        floor = chain.floor(chain.property.top)
+        means = np.maximum(belief.mean[self.target.compared], floor)
         span = float(np.ptp(means))
         if scale_on_seeds and chain.open_levels and chain.observed:
             span = float(np.ptp(chain.data[chain.observed[-1]].values[:SCALING_SEEDS]))
-        span = span or float(np.sqrt(posterior.variance.max())) or 1.0
+        span = span or float(np.sqrt(belief.variance.max())) or 1.0
         limit = self.target.limits.get(name)
-        interval = limit.interval(means, sign) if limit else (-np.inf, np.inf)
-        best = sign * float((sign * means).min())
-        return _Objective(posterior, sign * self.target.weights[name] / span, best, interval)
+        sound = ~belief.suspect[self.target.compared]  # a suspect value does not set a window
+        return Objective(
+            belief,
+            factor=sign * self.target.weights[name] / span,
+            best=sign * float((sign * means).min()),
+            floor=floor,
+            interval=limit.interval(means[sound] if sound.any() else means, sign) if limit else (-np.inf, np.inf),
+        )
+
+    @cached_property
+    def variance(self) -> Floats:
+        """(crystals,) that of each one's loss."""
+        return np.sum([objective.factor**2 * objective.belief.variance for objective in self._scored], axis=0)
 
     @cached_property
     def leaders(self) -> Ints:
         """The rows that meet the goal if every mean is right, best first."""
-        likely = self.feasibility >= min(0.5, self.feasibility.max())
-        order = np.argsort(self.loss, kind="stable")
+        likely = self.feasibility >= min(_LIKELY, self.feasibility.max())
+        order = np.lexsort((~self.computed, self.loss))
         order = order[likely[order]]
         if self.target.pareto:
-            return order[ranks.pareto_fronts(np.ascontiguousarray(self._losses[:, order, None], np.float32))[:, 0]]
+            losses = np.array([objective.loss[order, None] for objective in self._scored], np.float32)
+            return order[ranks.pareto_fronts(losses)[:, 0]]
         if self.target.rivals is not None:
             return order[self.loss[order] < self.loss[self.target.rivals].min()]
         return order[: self.target.top]
 
-    @cached_property
-    def _bar(self) -> int:
-        """The row that a crystal must pass."""
-        rivals = self.target.rivals
-        return int(self.leaders[-1] if rivals is None else rivals[self.loss[rivals].argmin()])
-
-    def _rough_chance(self, bar: float, bar_variance: float) -> Floats:
-        """(crystals,) each one's chance from its own mean and variance alone."""
-        if not self.target.pareto:
-            gap = scores.chance_below(bar - self.loss, np.sqrt(self.variance + bar_variance), self.dof)
-            return np.asarray(gap * self.feasibility)
-        sd, standing = np.sqrt(self._variances) + 1e-12, np.full(len(self.loss), np.inf)
-        for leader in self.leaders[:: len(self.leaders) // 100 + 1]:
-            standing = np.minimum(standing, ((self._losses[:, leader, None] - self._losses) / sd).max(axis=0))
-        return np.asarray(scores.chance_below(standing, np.ones(1), self.dof) * self.feasibility)
-
-    def draws(self, rows: Ints, count: int, mirrored: bool = False) -> Floats:
+    def draws(self, rows: Ints, count: int, paired: bool = False) -> Floats:
         """(scored objectives, rows, count) joint draws of the losses, infinite where a limit is broken."""
-        parts = [(item.factor, item.draws(rows, count, self.rng, mirrored)) for item in self.objectives.values()]
-        scored = np.array([part for factor, part in parts if factor])
-        for factor, part in parts:
-            if not factor:
-                scored[0] += part
+        scored = np.array([objective.draws(rows, count, self.rng, paired) for objective in self._scored])
+        for objective in self.objectives.values():
+            if not objective.factor:
+                scored[0] += objective.draws(rows, count, self.rng, paired)
         return scored
 
     @cached_property
-    def _tally(self) -> tuple[Floats, float, float]:
-        """Each crystal's chance, the confidence, and the variance of the bar that a crystal must pass."""
-        goal = self.target
-        leaders = self.leaders
-        rough = self._rough_chance(self.loss[self._bar], self.variance[self._bar])
-        first = np.concatenate([leaders, goal.rivals if goal.rivals is not None else leaders[:0]])
-        likeliest = np.argsort(-rough, kind="stable")
-        beyond = np.cumsum(rough[likeliest[::-1]])  # the chance held by each tail of the list
-        likeliest = likeliest[: min(np.count_nonzero(beyond > _NEGLIGIBLE * beyond[-1]), _MOST_CONTENDERS)]
-        rows = pd.unique(np.concatenate([first, likeliest]))
-        draws, bar_variance = self.draws(rows, DRAWS, mirrored=True), 0.0
-        totals, expected = draws.sum(axis=0), np.arange(len(rows))[:, None] < len(leaders)
-        if goal.pareto:
-            winners = ranks.pareto_fronts(draws)
-            counts, settled = winners.sum(axis=1), ~(winners & ~expected).any(axis=0)
-        else:
-            if goal.rivals is None:
-                counts, bars = ranks.top_counts(totals, goal.top)
-                settled = ranks.leads(totals, np.arange(len(leaders)))
-            else:
-                bars = totals[np.isin(rows, goal.rivals)].min(axis=0)
-                winners = totals < bars
-                counts, settled = winners.sum(axis=1), (winners == expected).all(axis=0)
-            if (finite := bars[np.isfinite(bars)]).size:
-                bar_variance = float(finite.var())
-                rough = self._rough_chance(float(finite.mean()), bar_variance)
-        # Rare wins are too few to count, so the smooth estimate stands in for them.
-        wins = np.zeros(len(rough))
-        wins[rows] = counts
-        smooth = rough * (wins + 2) / (rough * DRAWS + 2)
-        chance = np.where(wins >= 10, wins / DRAWS, np.minimum(smooth, 10 / DRAWS))
-        return np.where(self.variance > 0, chance, wins / DRAWS), float(settled.mean()), bar_variance
+    def _tally(self) -> contest.Tally:
+        draw = partial(self.draws, paired=True)
+        if self.target.pareto:
+            fields = [objective.field(self.feasibility, self.rng) for objective in self._scored]
+            return contest.front_tally(fields, draw, self.leaders, DRAWS)
+        marginals = reduce(Mixture.plus, [objective.marginals for objective in self._scored])
+        field = contest.Field(self.loss, marginals, self.feasibility, lambda rows, count: draw(rows, count).sum(axis=0))
+        if self.target.rivals is not None:
+            return contest.beat_tally(field, self.leaders, self.target.rivals, DRAWS, self.rng)
+        top = min(self.target.top, int(np.count_nonzero(self.feasibility)))
+        return contest.top_tally(field, self.leaders, top, DRAWS, self.rng)
 
     @property
     def chance(self) -> Floats:
         """(crystals,) the probability of being among the crystals sought."""
-        return self._tally[0]
+        return self._tally.chance
 
     @property
     def confidence(self) -> float:
         """The probability that the present leaders are the true ones; for a front, that it lacks no crystal."""
-        return self._tally[1]
+        return self._tally.confidence
 
     @property
     def doubt(self) -> Floats:
         """(crystals,) the variance of each crystal's distance from the bar."""
-        return np.asarray(self.variance + self._tally[2])
+        return np.asarray(self.variance + self._tally.bar_variance)
 
     @cached_property
     def computed(self) -> Bools:
         """(crystals,) whether every property is known at its top level."""
         return np.all([chain.computed[chain.property.top] for chain in self.chains.values()], axis=0)
 
+    @cached_property
+    def final_cost(self) -> Floats:
+        """(crystals,) the CPU hours that each still needs to be `computed`."""
+        return np.sum([_cost_to_top(chain) for chain in self.chains.values()], axis=0)
+
+    @property
+    def expected_found(self) -> float:
+        """How many of the crystals sought are expected to be computed already."""
+        return float(self.chance[self.computed].sum())
+
+    @property
+    def expected_sought(self) -> float:
+        """How many crystals are expected to meet the goal: `top`, or the size of the front or of what beats a form."""
+        return float(self.chance.sum())
+
+    @cached_property
+    def curve(self) -> pd.DataFrame:
+        """What more work should find: `cost` in CPU hours and `expected_found`, by the number of further
+        `calculations`, each of which takes one crystal to the top level, the most promising first.
+
+        A search that learns on the way finds somewhat more.
+        """
+        rows = np.flatnonzero(~self.computed & (self.chance > 0))
+        rows = rows[np.argsort(self.final_cost[rows] / self.chance[rows], kind="stable")]
+        columns = {
+            "cost": np.cumsum([0.0, *self.final_cost[rows]]),
+            "expected_found": np.cumsum([self.expected_found, *self.chance[rows]]),
+        }
+        return pd.DataFrame(columns).rename_axis("calculations")
+
+    def expected_gain(self, calculations: int = NEXT_CALCULATIONS) -> float:
+        """How many more of the crystals sought this many further `calculations` are expected to find."""
+        found = self.curve["expected_found"].to_numpy()
+        return float(found[min(require_count(calculations, "calculations", 0), len(found) - 1)] - found[0])
+
+    @cached_property
+    def _needed(self) -> Ints:
+        """The known forms and the crystals to beat. Whatever their chance, no search ends before they are computed."""
+        pool = self.target.pool
+        known = pool.packing_rows(pool.known_forms)
+        known = known[self.target.allowed[known]]
+        return known if self.target.rivals is None else np.union1d(known, self.target.rivals)
+
+    @cached_property
+    def urgency(self) -> Floats:
+        """(crystals,) `chance`, but 1 for those that must be computed in any case."""
+        urgency = self.chance.copy()
+        urgency[self._needed] = 1.0
+        return urgency
+
     @property
     def lacking(self) -> list[str]:
-        """The ids of the leaders, and of the crystals to beat, that lack a top-level value."""
-        rows = self.leaders if self.target.rivals is None else np.concatenate([self.leaders, self.target.rivals])
+        """The ids of the leaders, the known forms and the crystals to beat that lack a top-level value."""
+        rows = pd.unique(np.concatenate([self.leaders, self._needed]))
         return list(self.ids[rows[~self.computed[rows]]])
 
     @property
@@ -199,47 +184,97 @@ class Outlook:
         """The ids of the crystals that are kept out of the ranking until the user accepts or withdraws a value."""
         return list(self.ids[self.target.held])
 
+    @cached_property
+    def suspect(self) -> Bools:
+        """(crystals,) whether the other values contradict a top-level value of each."""
+        return np.any([objective.belief.suspect for objective in self.objectives.values()], axis=0)
+
+    @property
+    def doubtful(self) -> list[str]:
+        """The ids of the crystals whose suspect values matter: leaders, rivals, and any that might truly lead."""
+        matters = self.chance >= _MATTERS
+        matters[self.leaders] = True
+        if self.target.rivals is not None:
+            matters[self.target.rivals] = True
+        return list(self.ids[self.suspect & matters])
+
     def settled(self, confidence: float = 0.95) -> bool:
-        """The signal to stop: the leaders are computed, no flagged value awaits a decision, and the leaders are the
-        true ones with at least the probability `confidence`."""
-        return not self.lacking and not self.undecided and self.confidence >= confidence
+        """The signal to stop: the leaders and the known forms are computed, no value that matters is suspect or
+        flagged, and the leaders are the true ones with at least the probability `confidence`."""
+        return not (self.lacking or self.undecided or self.doubtful) and self.confidence >= confidence
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Indexed by id, leaders first: each property's mean and sd, score, chance, leader, computed.
+        """Indexed by id, leaders first: each property's mean and sd, score, chance, leader, computed and, if any
+        value is so, suspect.
 
         The score sums the weighted properties, each scaled from 0 at its worst mean to 1 at its best.
         """
+        pool = self.target.pool
         columns: dict[str, Floats] = {}
         for name, objective in self.objectives.items():
-            floor = self.chains[name].floor(self.chains[name].property.top)
-            columns |= {
-                name: np.maximum(objective.posterior.mean, floor),
-                f"{name} sd": np.sqrt(objective.posterior.variance),
-            }
+            columns[name] = objective.mean
+            columns[f"{name} sd"] = np.sqrt(objective.belief.variance)
         leader = np.isin(np.arange(len(self.ids)), self.leaders)
         score = sum(self.target.weights.values()) - self.loss
-        pool = self.target.pool
         columns |= {"score": score, "chance": self.chance[pool.standing], "leader": leader, "computed": self.computed}
+        if self.suspect.any():
+            columns["suspect"] = self.suspect
         if pool.landscape.crystals:
             columns["packing"] = self.ids[pool.standing]
-        order = np.lexsort((self.loss, self.feasibility < 0.5, ~leader, ~pool.stands))
+        order = np.lexsort((self.loss, self.feasibility < _LIKELY, ~leader, ~pool.stands))
         return pd.DataFrame(columns, self.ids).iloc[order]
 
-    def __str__(self) -> str:
+    @property
+    def verdict(self) -> str:
+        """How sure the leaders are, and what stands in the way of stopping."""
         count = len(self.leaders)
-        goal = self.target
-        if goal.pareto:
+        if self.target.pareto:
             claim = f"no other crystal is on the front of {count}"
-        elif goal.rivals is not None:
+        elif self.target.rivals is not None:
             claim = f"just these {count} crystals beat the known form" if count else "nothing beats the known form"
         else:
             claim = "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
-        sentences = [f"The chance that {claim} is {chance_text(self.confidence, self.variance.any())}."]
+        sentences = [f"The chance that {claim} is {chance_text(self.confidence)}."]
         if self.settled():
             sentences.append("You can stop.")
-        if self.lacking:
-            sentences.append(f"Leaders that lack a top-level value: {len(self.lacking)}.")
+        if leaders := np.count_nonzero(~self.computed[self.leaders]):
+            sentences.append(f"Leaders that lack a top-level value: {leaders}.")
+        if len(forms := self._needed[~self.computed[self._needed]]):
+            sentences.append(f"Compute the known {'form' if len(forms) == 1 else 'forms'} {listed(self.ids[forms])}.")
         if self.undecided:
             sentences.append(f"Accept or withdraw the flagged value of {listed(self.undecided)}.")
+        if self.doubtful:
+            sentences.append(f"The value of {listed(self.doubtful)} is suspect: check it, then accept or withdraw it.")
+        for name, objective in self.objectives.items():
+            if isinstance(objective.belief, Estimate) and objective.belief.is_blind:
+                sentences.append(f"There are no descriptors for '{name}', so all crystals without a value look alike.")
         return " ".join(sentences)
+
+    @property
+    def progress(self) -> str:
+        """How much is probably found, and what more calculations should add."""
+        found = self.expected_found
+        if self.target.pareto or self.target.rivals is not None:
+            sentences = [f"You probably hold {found:.1f} of about {self.expected_sought:.1f} crystals sought."]
+        elif self.target.top == 1:
+            sentences = [f"The chance that you hold the best is {chance_text(min(found, 1), len(self.curve) > 1)}."]
+        else:
+            sentences = [f"You probably hold {found:.1f} of the best {min(self.target.top, len(self.ids))}."]
+        if more := min(NEXT_CALCULATIONS, len(self.curve) - 1):
+            gain = self.expected_gain(more)
+            work = "The last calculation" if more == 1 else f"Another {more} calculations"
+            sentences.append(f"{work} should add {f'{gain:.1f}' if gain >= 0.1 else 'less than 0.1'}.")
+        return " ".join(sentences)
+
+    def __str__(self) -> str:
+        return self.verdict if self.settled() else f"{self.progress} {self.verdict}"
+
+
+def _cost_to_top(chain: Chain) -> Floats:
+    """(crystals,) the cost of a missing top-level value, with that of the relaxation that it may need."""
+    item = chain.property
+    cost = np.full(len(chain.pool), item.levels[item.top].cost)
+    if relaxation := item.relaxation_for(item.top):
+        cost += item.levels[relaxation].cost * chain.lacks_relaxation(item.top)
+    return np.where(chain.computed[item.top], 0.0, cost)

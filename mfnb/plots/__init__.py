@@ -2,12 +2,19 @@
 
 from mfnb.plots.maps import landscape_map
 from mfnb.plots.predictions import calibration, error_grid, learning, parity
-from mfnb.plots.rankings import kendall_distributions, rank_distributions, rank_movement, search_progress
+from mfnb.plots.rankings import (
+    finds_against_cost,
+    kendall_distributions,
+    rank_distributions,
+    rank_movement,
+    search_progress,
+)
 from mfnb.plots.style import make_figure, save_figure
 
 __all__ = [
     "calibration",
     "error_grid",
+    "finds_against_cost",
     "kendall_distributions",
     "landscape_map",
     "learning",

@@ -7,6 +7,7 @@ from functools import partial
 import pandas as pd
 
 from mfnb.beliefs.prediction import Prediction, Ranking
+from mfnb.planning.outlook import Outlook
 from mfnb.plots import maps, predictions, rankings
 from mfnb.plots.style import Drawing
 from mfnb.study.study import Study
@@ -54,6 +55,13 @@ def trust_figures(prediction: Prediction) -> dict[str, Drawing]:
             predictions.learning, curve=curve, count=prediction.level, unit=prediction.unit, baseline=baseline
         )
     return figures
+
+
+def search_figures(outlook: Outlook) -> dict[str, Drawing]:
+    """What more work should find, if any is left."""
+    if len(outlook.curve) < 2:
+        return {}
+    return {"What more work should find": partial(rankings.finds_against_cost, outlook=outlook)}
 
 
 def rank_figures(study: Study, prediction: Prediction, ranking: Ranking) -> dict[str, Drawing]:

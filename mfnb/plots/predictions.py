@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from mfnb.beliefs.prediction import Prediction
-from mfnb.core.scores import half_width
 from mfnb.names import with_unit
 from mfnb.plots.style import BLUE, GREY, ORANGE, RED, legend, literal
 
@@ -32,18 +31,13 @@ def parity(axes: Axes, prediction: Prediction, truth: pd.Series | None = None) -
 
 def calibration(axes: Axes, prediction: Prediction) -> None:
     """The share of cross-validated values inside intervals of each width. Honest error bars follow the diagonal."""
-    validation, stated = prediction.validation, np.linspace(0, 0.99, 34)
-    errors, sd = (validation.table["value"] - validation.table["mean"]).abs(), validation.table["sd"].to_numpy()
-    noise = 1.96 * np.sqrt(stated * (1 - stated) / max(len(errors), 1))
+    stated = np.linspace(0, 0.99, 34)
+    narrowest = (2 * prediction.validation.table["chance_below"] - 1).abs()  # the interval that just holds each value
+    noise = 1.96 * np.sqrt(stated * (1 - stated) / max(len(narrowest), 1))
     axes.fill_between(
         stated, stated - noise, stated + noise, color=GREY, alpha=0.25, linewidth=0, label="honest, by chance"
     )
-    axes.plot(
-        stated,
-        [(errors <= half_width(sd, validation.dof, level)).mean() for level in stated],
-        color=BLUE,
-        label="model",
-    )
+    axes.plot(stated, [(narrowest <= level).mean() for level in stated], color=BLUE, label="model")
     axes.set(xlabel="stated probability of the interval", ylabel="values inside it", xlim=(0, 1), ylim=(0, 1.02))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))

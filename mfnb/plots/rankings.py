@@ -12,7 +12,10 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from mfnb.backtests import progress_band
 from mfnb.core.arrays import Floats
+from mfnb.planning.outlook import Outlook
 from mfnb.plots.style import BLUE, GREEN, GREY, SERIES, legend, literal
+
+_UNSHOWN = 0.02  # a curve of finds ends when this share of what is missing now is left
 
 
 def _rank_scale(axes: Axes, which: str, worst: float) -> None:
@@ -56,6 +59,21 @@ def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | No
     axes.set(xlabel="level", ylabel="rank", xlim=(-0.2, places[-1] + 0.45))
     _rank_scale(axes, "y", ranks.to_numpy().max())
     axes.invert_yaxis()
+
+
+def finds_against_cost(axes: Axes, outlook: Outlook) -> None:
+    """How many of the crystals sought are expected to be computed, against the CPU hours of further work."""
+    curve = outlook.curve
+    missing = outlook.expected_sought - curve["expected_found"]
+    last = max(int((missing > _UNSHOWN * missing.iloc[0]).sum()), 1)
+    shown = curve.iloc[: last + 1]
+    has_cost = shown["cost"].any()
+    axes.axhline(outlook.expected_sought, color=GREY, linewidth=0.8, label="all that are sought")
+    axes.plot(shown["cost"] if has_cost else shown.index, shown["expected_found"], color=BLUE, label="expected")
+    axes.plot(0, outlook.expected_found, "o", color=BLUE, label="now", clip_on=False)
+    axes.set(xlabel="further CPU hours" if has_cost else "further calculations", ylabel="crystals found")
+    axes.set(xlim=(0, None), ylim=(0, None))
+    legend(axes, 4)
 
 
 def kendall_distributions(axes: Axes, draws: Mapping[str, Floats]) -> None:

@@ -45,6 +45,7 @@ def chain(contents: Contents, name: str) -> Chain:
     data = {}
     pending = {}
     barred = {}
+    vouched = {}
     for level, found in levels.items():
         everything = Values(len(crystal_pool), found.rows, found.values, found.errors)
         data[level] = everything.subset(found.sound)
@@ -52,12 +53,14 @@ def chain(contents: Contents, name: str) -> Chain:
         pending[level] = crystal_pool.mask(job.id for job in own if job.state == jobs.PENDING)
         barred[level] = crystal_pool.mask(job.id for job in own if job.state != jobs.PENDING)
         barred[level][found.rows[~found.sound]] = True
+        vouched[level] = crystal_pool.mask(result.id for result in found.results if result.accepted)
     return Chain(
         property=definition.item,
         pool=crystal_pool,
         data=data,
         pending=pending,
         barred=barred,
+        vouched=vouched,
         relative=frozenset(level for level, found in levels.items() if found.is_relative),
         held=_held(levels),
         features=lambda level: describers[level](),

@@ -13,6 +13,7 @@ from mfnb.planning.outlook import Outlook
 from mfnb.properties import Property
 from mfnb.study.study import Study
 
+_ROUND_COUNTS = (0, 10, 20, 50, 100, 200, 500, 1000)
 _UNITS = {"density": "g/cm³", "n_atoms": "per cell", "z": "per cell", "rmsd": "Å"}
 
 
@@ -177,6 +178,14 @@ def outlook_table(study: Study, outlook: Outlook) -> pd.DataFrame:
         names |= {name: with_unit(name, unit), f"{name} sd": with_unit(f"{name} sd", unit)}
         table = table if table[f"{name} sd"].any() else table.drop(columns=f"{name} sd")
     return table.rename(columns=names)
+
+
+def gains_table(outlook: Outlook) -> pd.DataFrame:
+    """`Outlook.curve` at some round numbers of further calculations."""
+    curve = outlook.curve
+    counts = [count for count in _ROUND_COUNTS if count < curve.index[-1]] + [curve.index[-1]]
+    table = curve.loc[counts].rename_axis("further calculations")
+    return pd.DataFrame({"CPU hours": table["cost"].map(amount), "expected found": table["expected_found"].round(1)})
 
 
 def status_table(study: Study) -> pd.DataFrame:

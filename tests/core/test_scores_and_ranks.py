@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import scoringrules
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -11,23 +10,6 @@ from mfnb.core.screening import screening_index
 from tests import reference
 
 TIED = arrays(np.float32, (2, 9, 4), elements=st.integers(0, 5))
-
-
-@given(st.floats(-30, 30), st.floats(0.01, 10), st.floats(2.5, 200))
-def test_crps_matches_scoringrules(error, sd, dof):
-    expected = scoringrules.crps_t(error, dof, 0.0, sd * np.sqrt((dof - 2) / dof), backend="numpy")
-    assert scores.crps(np.array([error]), np.array([sd]), dof)[0] == pytest.approx(expected, rel=1e-7)
-
-
-def test_crps_of_a_certain_and_of_a_normal_prediction():
-    found = scores.crps(np.array([-2.0, 0.7]), np.array([0.0, 1.3]), np.inf)
-    np.testing.assert_allclose(found, [2, scoringrules.crps_normal(0.7, 0.0, 1.3, backend="numpy")], rtol=1e-5)
-
-
-def test_intervals_are_those_of_a_t_distribution_with_that_sd():
-    distribution = stats.t(5, scale=scores.t_scale(np.array(2.0), 5))
-    assert distribution.std() == pytest.approx(2)
-    assert scores.half_width(np.array(2.0), 5) == pytest.approx(distribution.ppf(0.975))
 
 
 def test_straight_line_intervals_cover_95_percent():

@@ -128,7 +128,7 @@ def test_a_search_keeps_its_budget_across_levels():
     study = pool_study({"ff": 0, "pbe": 1, "pbe0": 30})
     result = mfnb.search(study, {"pbe": "column:pbe", "pbe0": "column:pbe0"}, 75, top=5, confidence=None)
     assert 45 < result.spent == study.status()["spent"].sum() <= 75
-    assert result.ending == "The budget is spent."
+    assert result.ending.startswith("The budget is spent. You probably hold")
     with pytest.raises(mfnb.InputError, match="share one evaluator"):
         mfnb.search(study, "column:pbe", 75)
 

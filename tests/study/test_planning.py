@@ -108,7 +108,7 @@ def test_a_search_screens_at_the_cheap_level_first():
 def test_stated_chances_match_their_frequency():
     stated, happened = [], []
     for seed in range(30):
-        study = pool_study(landscape=pool(100, seed), seed=seed)
+        study = pool_study({"ff": 0, "pbe": mfnb.Level(1, relaxes=False)}, landscape=pool(100, seed), seed=seed)
         table = play(study, study.design("energy", {"pbe": 8})).predict("energy").ranking(5, 1000).table
         stated += list(table["p_top"])
         happened += list(table.index.isin(study.landscape.table["pbe"].nsmallest(5).index))

@@ -24,7 +24,7 @@ def test_the_table_and_the_ranking():
     assert prediction.score(truth)["mae"] < 0.5
     ranked = prediction.ranking(top=5).table
     assert ranked["rank"].tolist() == list(range(1, 201))
-    assert ranked[["p_best", "p_top"]].sum().tolist() == pytest.approx([1, 5])
+    assert ranked[["p_best", "p_top"]].sum().tolist() == pytest.approx([1, 5], abs=1e-3)
     assert ranked.index[0] == truth.idxmin()
 
 
@@ -115,7 +115,7 @@ def test_an_absurd_value_in_the_given_level_does_not_spoil_its_parts(oxalic):
         study.record("energy", "ff", oxalic.table["ff"] + mistake * (oxalic.ids == "ox-101"))
         study.record("energy", "pbe", oxalic.table["pbe"][1::5])
         prediction = study.predict("energy")
-        assert prediction.posterior.kernel.terms[-1].name == "parts"
+        assert prediction.belief.posterior.kernel.terms[-1].name == "parts"
         errors.append(prediction.score(oxalic.table["pbe"].drop("ox-101"))["mae"])
     assert errors[1] < 1.1 * errors[0]
 

@@ -14,6 +14,7 @@ from mfnb.evaluators.searching import search
 from mfnb.names import amount
 from mfnb.planning.goal import Limit
 from mfnb.plots import search_progress
+from mfnb.plots.figures import search_figures
 from mfnb.properties import Property
 from mfnb.study.study import Study
 from mfnb.views import overview
@@ -73,7 +74,8 @@ class NavigatePanel(View):
         self.step, self.run = Action(state, "Step", self._step), Action(state, "Run to budget", self._run)
         self.batch, self.gallery = BatchBox(state, self.evaluators), Gallery(state)
         self.replay = Action(state, "Replay against baselines", self._replay, self._lacks_truth)
-        goal = [self.weights, row(self.aim, self.top), self.sentence, self.table]
+        self.gains = Gallery(state)
+        goal = [self.weights, row(self.aim, self.top), self.sentence, self.table, self.gains]
         doing = [
             heading("Search"),
             self.evaluators,
@@ -131,10 +133,12 @@ class NavigatePanel(View):
         except InputError as error:
             self.sentence.say(error)
             self.table.set(None)
+            self.gains.set({})
             self.state.leaders = ()
             return
         self.sentence.say(outlook)
         self.table.set(overview.outlook_table(self.study, outlook))
+        self.gains.set({} if outlook.settled() else search_figures(outlook))
         self.state.leaders = tuple(outlook.ids[outlook.leaders]) if self.in_sight else ()
 
     def _suggest(self) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from mfnb.beliefs.chain import Chain
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.core.autoregressive import Posterior
+from mfnb.core.estimate import Estimate
 from mfnb.core.screening import screening_index
+from mfnb.planning.checks import with_checks
 from mfnb.planning.design import VARIANCE, Design
 from mfnb.planning.outlook import Outlook
 from mfnb.planning.plan import Plan, Step
@@ -42,7 +43,7 @@ def _choose(choice: Choice) -> Plan:
     outlook = Outlook(choice.target, choice.rng)
     if is_seeding:
         return Plan(steps_for(_aimed_seeds(outlook, choice), chains, cheapest=True), SEEDS_REMARK)
-    steps = _best_steps(outlook, choice.candidates, choice.count)
+    steps = with_checks(_best_steps(outlook, choice.candidates, choice.count), outlook, choice)
     found = float(outlook.chance[list({step.row for step in steps})].sum())
     return Plan(steps, f"They are expected to include {found:.2g} of the crystals sought. {outlook}", outlook=outlook)
 
@@ -62,15 +63,12 @@ def _aimed_seeds(outlook: Outlook, choice: Choice) -> Ints:
 def _best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
     """Only one crystal can be the best, so likely ones that resemble each other share their chance."""
     chains = outlook.chains
-    chance = outlook.chance.copy()
-    if outlook.target.rivals is not None:
-        chance[outlook.target.rivals] = 1.0
-    rows = np.flatnonzero(candidates & (outlook.feasibility > 0))
+    chance = outlook.urgency
+    rows = np.flatnonzero(candidates & (chance > 0))
     rows = rows[np.lexsort((outlook.loss[rows], -chance[rows]))[: _SHORTLIST + 2 * count]]
     chance = chance[rows]
     lacks = {name: ~chain.computed[chain.property.top][rows] for name, chain in chains.items()}
-    final_cost = np.sum([lacks[name] * _cost_to_top(chain, rows) for name, chain in chains.items()], axis=0)
-    final_cost += _LEAST_COST
+    final_cost = outlook.final_cost[rows] + _LEAST_COST
 
     direct = chance / final_cost
     index = direct.copy()
@@ -95,20 +93,12 @@ def _best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
     return [Step(int(rows[at]), name, levels[name][at]) for at in order[:count] for name in chains if lacks[name][at]]
 
 
-def _cost_to_top(chain: Chain, rows: Ints) -> Floats:
-    """(rows,) the cost of a top-level value, with that of the relaxation that it may need."""
-    item = chain.property
-    relaxation = item.relaxation_for(item.top)
-    extra = item.levels[relaxation].cost * chain.lacks_relaxation(item.top)[rows] if relaxation else np.zeros(len(rows))
-    return np.asarray(item.levels[item.top].cost + extra)
-
-
 def _screens(chain: Chain, rows: Ints) -> list[_Screen]:
     screens = []
     reach: Floats = np.ones(len(rows))
     for upper, level in pairwise(reversed(chain.open_levels)):
         above = chain.fitted(chain.planned_path(upper))
-        assert isinstance(above, Posterior)
+        assert isinstance(above, Estimate)
         reach = reach * above.slope**2 * ~chain.computed[upper][rows]
         variance = chain.fitted(chain.planned_path(level)).variance[rows]
         screens.append(_Screen(level, reach * variance * chain.available(level)[rows]))
