@@ -57,7 +57,9 @@ def test_job_folders_there_and_back(mfnb_command, here):
     assert "Added 1" in mfnb_command("add a.mfnb w3.cif")
     mfnb_command("design a.mfnb pbe=3 -o batch.xlsx")
     mfnb_command("template dftb gfn1-xtb mine")
-    mfnb_command("jobs a.mfnb batch.xlsx batch --code dftb --template mine --slurm time=1:00:00")
+    options = "--slurm time=1:00:00 --slurm -N2 --charge H2O=0"
+    mfnb_command(f"jobs a.mfnb batch.xlsx batch --code dftb --template mine {options}")
+    assert "#SBATCH --time=1:00:00\n#SBATCH -N 2\n" in (here / "batch/submit.sh").read_text()
     finish_jobs(here / "batch")
     next((here / "batch").glob("*-0*/dftb.out")).write_text("|  DFTB+ release 25.1\n")
     assert "3 converged, 1 cut off" in mfnb_command("collect a.mfnb")

@@ -47,7 +47,9 @@ def _executor(scheduler: str | None) -> Iterator[Any]:
         yield client
 
 
-def template(code: str, starter: Annotated[str, typer.Argument(help="Such as pbe-d3.")], folder: Path) -> None:
+def template(
+    code: str, starter: Annotated[str, typer.Argument(help="Such as pbe-d3 or pbe-d3-relax.")], folder: Path
+) -> None:
     """Copy a starter template to edit. CODE is vasp, crystal, aims, castep, qe, cp2k, dftb or raspa."""
     from mfnb.formats.codes import copy_starter
 
@@ -60,27 +62,45 @@ def jobs(
     folder: Annotated[Path, typer.Argument(help="A new folder.")],
     code: Annotated[list[str], typer.Option(help="[LEVEL=]vasp, crystal, aims, castep, qe, cp2k, dftb or raspa.")],
     template: Annotated[list[str], typer.Option(help="[LEVEL=] a starter's name, or your own file or folder.")],
-    command: Annotated[str | None, typer.Option(help="The shell line that runs one job.")] = None,
-    slurm: Annotated[list[str] | None, typer.Option(help="OPTION=VALUE, such as time=4:00:00.")] = None,
+    command: Annotated[
+        str | None, typer.Option(help="Replaces the call of the program, such as 'srun vasp_std'.")
+    ] = None,
+    slurm: Annotated[list[str] | None, typer.Option(help="For sbatch, such as time=4:00:00 or '-N 2'.")] = None,
     setup: Annotated[str, typer.Option(help="Shell text to run first, such as 'module load vasp'.")] = "",
-    gas_phase: Annotated[bool, typer.Option(help="Add the gas-phase job, if the level has no reference.")] = True,
+    gas_phase: Annotated[bool, typer.Option(help="Add a gas-phase job for each species without a reference.")] = True,
+    charge: Annotated[
+        list[str] | None, typer.Option("--charge", "--charges", help="SPECIES=CHARGE, such as SO4=-2.")
+    ] = None,
 ) -> None:
     """Write a batch as job folders with a SLURM array script, and mark it as pending."""
     from mfnb.evaluators.job_folders import write_jobs
 
     study = open_study(path)
-    rows, codes, templates = (
-        _batch(study, batch),
-        one_or_pairs(code, "LEVEL=CODE"),
-        one_or_pairs(template, "LEVEL=TEMPLATE"),
+    rows = _batch(study, batch)
+    write_jobs(
+        study,
+        rows,
+        folder,
+        code=one_or_pairs(code, "LEVEL=CODE"),
+        template=one_or_pairs(template, "LEVEL=TEMPLATE"),
+        command=command,
+        slurm=slurm,
+        setup=setup,
+        gas_phase=gas_phase,
+        charges={name: _charge(name, text) for name, text in pairs(charge, "SPECIES=CHARGE").items()},
     )
-    options = pairs(slurm, "OPTION=VALUE")
-    write_jobs(study, rows, folder, codes, templates, command=command, slurm=options, setup=setup, gas_phase=gas_phase)
     say(f"Wrote {len(rows):,} jobs to {folder}. In there, run: sbatch submit.sh")
 
 
+def _charge(species: str, text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise InputError(f"The charge of {species} is '{text}'. Give a whole number, such as -2.") from None
+
+
 def collect(
-    path: StudyFile, folder: Annotated[Path | None, typer.Argument(help="By default, all open batches.")] = None
+    path: StudyFile, folder: Annotated[Path | None, typer.Argument(help="By default, every batch with news.")] = None
 ) -> None:
     """Read finished job folders. Only converged values of the right structure and settings are recorded."""
     from mfnb.evaluators import collecting

@@ -114,5 +114,5 @@ def _refuse(kinds: list[_Kind], cause: str) -> NoReturn:
     example = ", ".join(f"'{kind.name}': ..." for kind in kinds)
     raise InputError(
         f"The charges of the molecules are not sure: {cause}. "
-        f"Check that no hydrogen is missing, and give the charges, as in charges={{{example}}}."
+        f"Check that no hydrogen is missing, and give the charges, as in charges={{{example}}} or with --charge."
     )

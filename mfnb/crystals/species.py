@@ -102,7 +102,7 @@ class Compositions:
         for row in order[holds[self.of_crystal[order]]].tolist():
             crystal = crystals[row]
             for atoms, label in zip(crystal.molecules(), crystal.species().tolist(), strict=False):
-                if _key(label) == species.key:
+                if species_key(label) == species.key:
                     return row, atoms
         raise InputError(f"No crystal holds a whole molecule of {species.name}. Check the structures.")
 
@@ -166,7 +166,8 @@ def _counted(count: float, name: str) -> str:
     return name if count == 1 else f"{count:g} {name}"
 
 
-def _key(label: int) -> str:
+def species_key(label: int) -> str:
+    """The `key` of the species that has this `label` in `Crystal.species`."""
     return f"{label:016x}"
 
 
@@ -188,4 +189,4 @@ def _add_species(species: dict[int, Species], crystal: Crystal) -> None:
             formula = elements.formula(crystal.numbers[atoms])
             isomers = sum(other.formula == formula for other in species.values())
             name = f"{formula} ({isomers + 1})" if isomers else formula
-            species[label] = Species(key=_key(label), name=name, formula=formula, atoms=len(atoms))
+            species[label] = Species(key=species_key(label), name=name, formula=formula, atoms=len(atoms))

@@ -3,224 +3,220 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from mfnb.core.progress import track
-from mfnb.crystals.crystal import Crystal
-from mfnb.crystals.elements import formula
-from mfnb.crystals.packing import packing_distance, packing_fingerprint
-from mfnb.errors import InputError
-from mfnb.evaluators.job_folders import FINISHED, STARTED, Entry, read_manifest
-from mfnb.result import Result
+from mfnb.errors import DamageError, InputError
+from mfnb.evaluators.assignment import LevelKey
+from mfnb.evaluators.batch_folders import FoundJob, load_notes, read_batch, save_notes
+from mfnb.evaluators.level_settings import check_settings
+from mfnb.evaluators.manifest import read_manifest
+from mfnb.evaluators.readings import Reading, Status
+from mfnb.evaluators.slurm import Stage
+from mfnb.names import listed
+from mfnb.properties import Kind
+from mfnb.study.jobs import JobKey
 from mfnb.study.results import Doubt
 from mfnb.study.study import Study
 
-if TYPE_CHECKING:
-    from mfnb.formats.codes import Output
-
 COLUMNS = ["id", "property", "level", "status", "value", "reason", "folder"]
-_SAME, _RELAXED = 0.02, 0.4  # Å between fingerprints: one geometry, and one that a restarted relaxation may reach
-
-
-@dataclass
-class _Reading:
-    """One job's folder. `value` is eV per the crystal's own cell, eV per molecule, or v STP/v."""
-
-    entry: Entry
-    folder: Path
-    status: str
-    reason: str = ""
-    result: Output | None = None
-    value: float = math.nan
-    error: float = 0.0
-    hours: float | None = None
-
-    @property
-    def is_under_way(self) -> bool:
-        waiting = self.status == "missing" or (self.status == "cut off" and (self.folder / STARTED).exists())
-        return waiting and not (self.folder / FINISHED).exists()
-
-    def refuse(self, status: str, reason: str) -> None:
-        self.status, self.reason, self.value = status, reason, math.nan
+_ENTERED = "collected"  # a level's notes, by job: the numbers that it has brought
 
 
 def collect(study: Study, folder: str | PathLike[str] | None = None) -> pd.DataFrame:
-    """Read a batch folder or, by default, all that still have open jobs. Collecting again changes nothing.
+    """Record what job folders hold, with geometries, forces and stress. Collecting again changes nothing.
 
-    Returns one row per job: id, property, level, status, value (in the property's unit), reason, folder. The status
-    is "converged", "unconverged", "cut off", "missing", "wrong structure" or "mixed settings". Jobs that have not
-    begun or are still running stay pending; the other unconverged ones are marked as failed.
+    Jobs that have not begun or are still running stay pending. Those that were cancelled are released, and the other
+    unconverged ones are marked as failed.
+
+    Args:
+        study: The study.
+        folder: One batch, which is read in full. By default, every batch that has open jobs or has changed.
+
+    Returns:
+        One row for each job: id, property, level, status, value (in the property's unit), reason, folder. The status
+        is "converged", "flagged", "unconverged", "cut off", "missing", "wrong structure", "mixed settings" or
+        "refused".
     """
-    if folder is not None:
-        folders = [Path(folder).expanduser().resolve()]
+    named = None if folder is None else Path(folder).expanduser().resolve()
+    open_jobs = study.jobs().query("state != 'dropped'")
+    jobs = []
+    lost = []
+    if named is None:
+        notes = load_notes(study)
+        for path in study.batch_folders():
+            try:
+                jobs += read_batch(study, path, open_jobs, notes)
+            except InputError as error:
+                lost += _lost_rows(open_jobs, path, error)
     else:
-        open_jobs = set(study.jobs()["folder"])
-        folders = [path for path in study.batch_folders() if str(path) in open_jobs or _awaits_gas(study, path)]
-    rows = [row for path in folders for row in _collect_folder(study, path)]
-    return pd.DataFrame(rows, columns=COLUMNS)
+        open_jobs = _as_if_written_to(open_jobs, named)
+        jobs = read_batch(study, named, open_jobs, notes=None)
+
+    batches = dict.fromkeys(job.reading.folder.parent.name for job in jobs)
+    with study.transaction(f"Collected {listed(batches, 3)}"):
+        if named is not None and named not in study.batch_folders():
+            _adopt(study, named, open_jobs)
+        for name, item in study.properties.items():
+            for level in (LevelKey(name, level) for level in item.levels):
+                if own := [job for job in jobs if job.level == level]:
+                    _store(study, level, own)
+        rows = _rows(study, [job.reading for job in jobs])
+    return pd.DataFrame(rows + lost, columns=COLUMNS)
 
 
 def tally(found: pd.DataFrame) -> str:
-    """What `collect` found, in a sentence."""
+    """What `collect` has `found`, in a sentence."""
     counts = ", ".join(f"{count:,} {status}" for status, count in found["status"].value_counts().items())
-    return f"Jobs: {counts}." if counts else "No batch folder has open jobs."
+    return f"Jobs: {counts}." if counts else "No batch folder has open jobs or new results."
 
 
-def _awaits_gas(study: Study, folder: Path) -> bool:
-    entries = read_manifest(folder) if folder.is_dir() else []
-    return any(entry.molecule and study.species_without_reference(entry.property, entry.level) for entry in entries)
+def _as_if_written_to(open_jobs: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """The open jobs, with this folder in place of one from which it was moved or copied."""
+    manifest = read_manifest(folder)
 
+    def is_its_origin(home: str) -> bool:
+        try:
+            return bool(manifest.token) and read_manifest(Path(home)).token == manifest.token
+        except InputError:
+            return not Path(home).exists()
 
-def _collect_folder(study: Study, folder: Path) -> list[tuple[object, ...]]:
-    entries = read_manifest(folder)
-    try:
-        study.job_keys(pd.DataFrame(entries, columns=Entry._fields))
-    except InputError as error:
-        raise InputError(f"{folder} was written for another study. {error}") from None
-    readings = [
-        _read(study, entry, folder / entry.folder, entries) for entry in track(entries, "Collecting", len(entries))
+    origins = [home for home in open_jobs["folder"].unique() if home and is_its_origin(home)]
+    held = {(entry.property, entry.level, entry.id) for entry in manifest.entries if not entry.molecule}
+    homes = [
+        str(folder) if job.folder in origins and (job.property, job.level, job.id) in held else job.folder
+        for job in open_jobs.itertuples()
     ]
-    rows: list[tuple[object, ...]] = []
-    with study.transaction(f"Collected {folder.name}"):
-        for name, level in dict.fromkeys((entry.property, entry.level) for entry in entries):
-            own = [reading for reading in readings if (reading.entry.property, reading.entry.level) == (name, level)]
-            _check_settings(study, name, level, own)
-            _store(study, name, level, own, folder)
-            values = study.values(name, level)["value"]
-            for reading in own:
-                entry, is_used = reading.entry, reading.status == "converged" and not reading.entry.molecule
-                label = f"gas-phase {entry.molecule}" if entry.molecule else entry.id
-                value = values.get(entry.id, math.nan) if is_used else math.nan
-                rows.append((label, name, level, reading.status, value, reading.reason, str(reading.folder)))
-    return rows
+    return open_jobs.assign(folder=pd.Series(homes, open_jobs.index, object))
 
 
-def _read(study: Study, entry: Entry, folder: Path, batch: list[Entry]) -> _Reading:
-    from mfnb.formats.codes import read_results
-
-    if not folder.is_dir():
-        return _Reading(entry, folder, "missing", "The job's folder is not there.")
-    try:
-        results = read_results(folder)
-    except InputError as error:
-        return _Reading(entry, folder, "cut off", str(error))
-    result = next((result for result in results if result.status != "converged"), results[-1])
-    reading = _Reading(entry, folder, result.status, result.reason or " ".join(result.warnings), result)
-    if result.status != "converged":
-        if reading.is_under_way and result.status == "cut off":
-            reading.reason += " The job may still be running."
-        return reading
-    if fault := _structure_fault(study, entry, result, batch):
-        reading.refuse("wrong structure", fault)
-        return reading
-    reading.hours = sum(result.cpu_hours or 0 for result in results) or None
-    if result.energy is not None:
-        reading.value = result.energy * (
-            1 if entry.molecule else len(study.landscape.crystal(entry.id)) / len(result.numbers)
-        )
-    else:  # one pressure gives a loading; several, the deliverable capacity between the ends
-        ends = [results[-1], *results[:1][: len(results) - 1]]
-        reading.value = sum(sign * (end.loading or 0.0) for sign, end in zip((1, -1), ends, strict=False))
-        reading.error = math.hypot(*(np.nan_to_num(end.loading_error or 0.0) for end in ends))
-        result.settings["pressures"] = " ".join(f"{end.pressure:g}" for end in ends)
-    return reading
+def _adopt(study: Study, folder: Path, open_jobs: pd.DataFrame) -> None:
+    """Remember a batch's new place. Its pending jobs follow it, unless it is a copy and the original is still there."""
+    pending = study.jobs("pending").merge(open_jobs.loc[open_jobs["folder"] == str(folder), list(JobKey._fields)])
+    has_moved = pending["folder"].map(lambda home: not Path(home).exists()).astype(bool)
+    study.submit(pending[has_moved], folder)
 
 
-def _structure_fault(study: Study, entry: Entry, result: Output, batch: list[Entry]) -> str:
-    """Why the output is not that of the job's structure, or "" if it is."""
-    if not result.numbers:
-        return "The output does not say which atoms were computed. Keep the job's other files beside it."
-    crystal, numbers = study.landscape.crystal(entry.id), np.array(result.numbers)
-    if entry.molecule:
-        return (
-            "" if formula(numbers) == entry.molecule else f"The output is of {formula(numbers)}, not {entry.molecule}."
-        )
-    counts = [np.bincount(own, minlength=119) for own in (numbers, crystal.numbers)]
-    if (counts[0] * len(crystal) != counts[1] * len(numbers)).any():
-        return f"The output is of {formula(numbers)}, and the crystal is {formula(crystal.numbers)}."
-    atoms = result.initial_atoms or result.atoms
-    if atoms is None:
-        return ""
-    try:
-        computed = packing_fingerprint(Crystal.from_atoms(atoms), by_element=True)
-    except InputError as error:
-        return f"The output's structure is no crystal. {error}"
-
-    def gap(id: str) -> float:
-        return packing_distance(computed, packing_fingerprint(study.landscape.crystal(id), by_element=True))
-
-    if (own := gap(entry.id)) <= _SAME:
-        return ""
-    nearest, other = min((gap(id), id) for id in {job.id for job in batch})
-    if result.settings.get("task") == "relaxation" and own <= _RELAXED and own <= nearest:
-        return ""
-    return f"Its distances are up to {own:.2f} Å off those of the crystal." + f" It is that of '{other}'." * (
-        nearest <= _SAME
-    )
+def _lost_rows(open_jobs: pd.DataFrame, folder: Path, error: InputError) -> list[dict[str, object]]:
+    """The pending jobs of a batch that cannot be read. They stay pending, since its disk may merely be away."""
+    reason = str(error) if folder.exists() else f"{folder} is not there. Collect it where it is, or release its jobs."
+    own = open_jobs[(open_jobs["folder"] == str(folder)) & (open_jobs["state"] == "pending")]
+    return list(own.assign(status=Status.MISSING.value, value=math.nan, reason=reason)[COLUMNS].to_dict("records"))
 
 
-def _check_settings(study: Study, name: str, level: str, readings: list[_Reading]) -> None:
-    """Refuse results whose settings differ from the level's, which the first results collected set by majority."""
-    found = [(r, {"code": r.result.code} | r.result.settings) for r in readings if r.result and r.status == "converged"]
-    stored = study.level_notes(name, level, "level settings")
-    agreed = dict(stored) if len(study.values(name, level)) else {}
-    for key in dict.fromkeys(key for _, settings in found for key in settings if key not in agreed):
-        votes = Counter[str]()
-        for reading, settings in found:
-            if key in settings:
-                votes[settings[key]] += 1 if reading.entry.molecule else 3
-        (first, most), *rest = votes.most_common()
-        agreed[key] = first if not rest or rest[0][1] < most else None
-    for reading, settings in found:
-        for key in (key for key in settings if settings[key] != agreed[key]):
-            others = "other jobs of this batch differ" if agreed[key] is None else f"level '{level}' has {agreed[key]}"
-            reading.refuse(
-                "mixed settings", f"Its {key} is {settings[key]}, and {others}. Rerun it, or use another level."
-            )
-    if any(reading.status == "converged" for reading, _ in found):
-        study.set_level_notes(name, level, "level settings", dict.fromkeys(stored) | agreed)
+def _store(study: Study, level: LevelKey, jobs: list[FoundJob]) -> None:
+    """Bring one level's jobs into the study. Of two for one crystal, that of the later batch counts."""
+    from mfnb.evaluators.gas_phase import store_reference
 
-
-def _store(study: Study, name: str, level: str, readings: list[_Reading], folder: Path) -> None:
-    gas = [reading for reading in readings if reading.entry.molecule]
-    if gas and all(reading.status == "converged" for reading in gas) and study.species_without_reference(name, level):
-        study.set_reference(name, level, sum(reading.value * reading.entry.copies for reading in gas), "eV")
-
+    check_settings(study, level.property, level.level, [job.reading for job in jobs])
     # A result enters once: collecting it again must not undo a later correction or withdrawal.
-    entered = study.level_notes(name, level, "collected")
-    crystals = {reading.entry.id: reading for reading in readings if not reading.entry.molecule}
-    new = {id: r for id, r in crystals.items() if r.status == "converged" and r.value not in entered.get(id, [])}
-    if new:
-        results = {
-            id: Result(
-                reading.value,
-                reading.error,
-                unit=None if reading.result.energy is None else "eV/cell",
-                cost=reading.hours,
-                source=_source(reading.result),
-            )
-            for id, reading in new.items()
-            if reading.result
-        }
-        study.book(name, level, results, Doubt.HOLD)
-        study.set_level_notes(name, level, "collected", {id: [*entered.get(id, []), new[id].value] for id in new})
+    entered = study.level_notes(*level, _ENTERED)
+    sound = [job for job in jobs if job.reading.is_sound]
+    new = [job for job in sound if job.state or not _has_entered(study, job, entered)]
+    new_folders = {job.reading.folder for job in new}
+    for job in sound:
+        if job.reading.entry.molecule:
+            store_reference(study, job.reading.entry, job.reading.output, is_new=job.reading.folder in new_folders)
 
-    jobs = study.jobs()
-    for job in jobs[(jobs["property"] == name) & (jobs["level"] == level) & (jobs["state"] != "dropped")].itertuples():
-        reading = crystals.get(job.id)
-        was_moved = Path(job.folder) in study.batch_folders() and not Path(job.folder).exists()
-        is_this_attempt = job.folder == str(folder) or was_moved
-        if reading and is_this_attempt and reading.status != "converged" and not reading.is_under_way:
-            study.fail(jobs.loc[[job.Index]], f"{reading.status}: {reading.reason}")
+    crystals = [job for job in new if not job.reading.entry.molecule]
+    waiting = set()
+    if _awaits_reference(study, level):
+        for job in crystals:
+            job.reading.reason = "The level holds lattice energies, so this total waits for the gas-phase reference."
+            waiting.add(job.reading.folder)
+    elif crystals:
+        _book(study, level, list({job.reading.entry.id: job.reading for job in crystals}.values()))
+
+    for job in new:
+        if job.reading.is_sound and job.reading.folder not in waiting:
+            key = _entered_key(job)
+            study.set_level_notes(*level, _ENTERED, {key: [*entered.get(key, []), _number(study, job.reading)]})
+    _settle_jobs(study, level, jobs)
+    save_notes(study, level, [job for job in jobs if job.reading.folder not in waiting])
 
 
-def _source(result: Output) -> str:
-    terms = "".join(f" [{name} {value:.6f} eV]" for name, value in result.terms.items())
-    return f"{result.path}, line {result.line_number}: {result.line}{terms}"
+def _entered_key(job: FoundJob) -> str:
+    entry = job.reading.entry
+    return f"{job.token}/{entry.folder}" if job.token or entry.molecule else entry.id
+
+
+def _number(study: Study, reading: Reading) -> float:
+    """What tells one run of a job from another: eV for the crystal's own cell or for the molecule, or the loading."""
+    output = reading.output
+    if output.energy is None:
+        return reading.result(study).value
+    cells = 1 if reading.entry.molecule else len(study.landscape.crystal(reading.entry.id)) / len(output.numbers)
+    return output.energy * cells
+
+
+def _has_entered(study: Study, job: FoundJob, entered: dict[str, list[float]]) -> bool:
+    return _number(study, job.reading) in entered.get(_entered_key(job), [])
+
+
+def _awaits_reference(study: Study, level: LevelKey) -> bool:
+    """Whether total energies could not yet be compared with the values that the level has."""
+    if study.get_property(level.property).kind is not Kind.LATTICE_ENERGY:
+        return False
+    has_lattice_energies = len(study.values(*level)) > 0 and not study.is_relative(*level)
+    return has_lattice_energies and bool(study.species_without_reference(*level))
+
+
+def _book(study: Study, level: LevelKey, readings: list[Reading]) -> None:
+    """Record sound readings together. If the study refuses them, halve the list until the culprits are alone."""
+    try:
+        results = {reading.entry.id: reading.result(study) for reading in readings}
+        recorded = study.book(level.property, level.level, results, Doubt.HOLD)
+    except DamageError:
+        raise
+    except InputError as error:
+        if len(readings) == 1:
+            readings[0].refuse(Status.REFUSED, str(error))
+            return
+        half = len(readings) // 2
+        _book(study, level, readings[:half])
+        _book(study, level, readings[half:])
+        return
+    for reading in readings:
+        if reading.entry.id in recorded.still_withdrawn:
+            reading.reason = "This very value was withdrawn, and stays so."
+
+
+def _settle_jobs(study: Study, level: LevelKey, jobs: list[FoundJob]) -> None:
+    """Mark the attempts that ended without a value as failed, and release those that were interrupted."""
+    ended = [job for job in jobs if job.state and job.reading.status is not Status.CONVERGED]
+    released = []
+    for job in ended:
+        reading = job.reading
+        if reading.is_incomplete and reading.stage is Stage.INTERRUPTED:
+            released.append(reading.entry.id)
+        elif not reading.is_under_way and (job.state == "pending" or reading.outputs):
+            study.fail(study.batch(*level, [reading.entry.id]), f"{reading.status}: {reading.reason}")
+    if released:
+        study.release(study.batch(*level, released))
+
+
+def _rows(study: Study, readings: list[Reading]) -> list[dict[str, object]]:
+    levels = {LevelKey(reading.entry.property, reading.entry.level) for reading in readings}
+    values = {level: study.values(*level)["value"].to_dict() for level in levels}
+    flags = {(row.property, row.level, row.id): row.reason for row in study.flagged().itertuples()} if levels else {}
+    rows: list[dict[str, object]] = []
+    for reading in readings:
+        entry = reading.entry
+        has_value = reading.status is Status.CONVERGED and not entry.molecule
+        flag = flags.get((entry.property, entry.level, entry.id)) if has_value else None
+        rows.append(
+            {
+                "id": f"gas-phase {entry.molecule}" if entry.molecule else entry.id,
+                "property": entry.property,
+                "level": entry.level,
+                "status": (Status.FLAGGED if flag else reading.status).value,
+                "value": values[LevelKey(entry.property, entry.level)].get(entry.id, math.nan)
+                if has_value
+                else math.nan,
+                "reason": flag or reading.reason,
+                "folder": str(reading.folder),
+            }
+        )
+    return rows

@@ -1,80 +1,49 @@
-"""Write a batch as job folders, with a manifest, the gas-phase job and a SLURM array script."""
+"""Write a batch as job folders, with the gas-phase jobs, a manifest and a SLURM array script."""
 
 from __future__ import annotations
 
-import json
+import re
 import shutil
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from mfnb.core.progress import track
-from mfnb.crystals.elements import formula
-from mfnb.descriptors.charges import ionic_charges
 from mfnb.errors import InputError
+from mfnb.evaluators.assignment import LevelKey
 from mfnb.evaluators.functions import job_name
-from mfnb.names import find_name, safe_name
-from mfnb.properties import Kind
+from mfnb.evaluators.manifest import Entry, write_manifest
+from mfnb.evaluators.slurm import JOB_LIST, SCRIPT, array_script
+from mfnb.evaluators.slurm_options import SlurmOptions
+from mfnb.names import find_name, listed, safe_name
+from mfnb.properties import Kind, Level
+from mfnb.study.jobs import JobKey
 from mfnb.study.study import Study
 
 if TYPE_CHECKING:
     from ase import Atoms
 
+    from mfnb.formats.codes import Code
+
 Item = TypeVar("Item")
-MANIFEST, STARTED, FINISHED = "manifest.json", ".started", ".finished"
-
-_SCRIPT = """#!/bin/bash
-#SBATCH --job-name=mfnb
-#SBATCH --array=1-{count}
-#SBATCH --output=slurm-%A_%a.log
-{options}
-# In this folder, `sbatch submit.sh` runs each job as one task, and `bash submit.sh` runs them in turn.
-# Load modules here.
-{setup}
-
-[ -n "$SLURM_ARRAY_TASK_ID" ] && [ -f "$SLURM_SUBMIT_DIR/jobs.txt" ] && cd "$SLURM_SUBMIT_DIR" || cd "$(dirname "$0")"
-[ -f jobs.txt ] || {{ echo "jobs.txt is not here. Submit from the batch's folder." >&2; exit 1; }}
-
-run() (
-    cd "$1" && [ ! -e {finished} ] || exit
-    touch {started}
-    trap 'touch {finished}' EXIT
-    trap 'exit 143' TERM
-    bash ./run.sh < /dev/null &
-    wait $!
-)
-
-if [ -n "$SLURM_ARRAY_TASK_ID" ]; then
-    sed -n "${{SLURM_ARRAY_TASK_ID}}~{count}p" jobs.txt
-else
-    cat jobs.txt
-fi | while read -r job; do run "$job"; done
-"""
-_MOST_TASKS = 1000  # SLURM's usual limit on an array; tasks then take several jobs each
+_NAME_LENGTH = 20  # characters of a property's or a level's name in a folder's
 
 
-class Entry(NamedTuple):
-    """One job of a manifest. A gas-phase job has its `molecule`'s formula, and how many make a formula unit."""
+class _Method(NamedTuple):
+    """How one level's jobs are computed."""
 
-    folder: str
-    property: str
-    level: str
-    id: str
-    molecule: str = ""
-    copies: int = 0
+    code: Code
+    template: Any
+    command: str | None
 
 
-def read_manifest(folder: Path) -> list[Entry]:
-    """The jobs of a batch folder."""
-    try:
-        return [Entry(**entry) for entry in json.loads((folder / MANIFEST).read_bytes())["jobs"]]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{folder / MANIFEST} cannot be read ({error}). Give a folder that mfnb wrote.") from None
+class _Job(NamedTuple):
+    entry: Entry
+    molecule: Atoms | None = None  # of a gas-phase job
 
 
 def write_jobs(
@@ -85,66 +54,70 @@ def write_jobs(
     template: str | PathLike[str] | Mapping[str, Any],
     *,
     command: str | Mapping[str, str] | None = None,
-    slurm: Mapping[str, object] | None = None,
+    slurm: SlurmOptions | None = None,
     setup: str = "",
     gas_phase: bool = True,
+    charges: Mapping[str, int] | None = None,
 ) -> Path:
-    """Write one folder per row into a new `folder`, and mark the rows as pending.
+    """Write one folder for each row of a batch, and mark the rows as pending. If anything is refused, nothing changes.
 
-    `template` is a starter's name, or the user's input file or folder. For a batch of several levels, `template` and
-    perhaps `code` and `command` map each level to its own. `command` replaces the code's usual command line, `slurm`
-    gives options such as {"time": "4:00:00"}, and `setup` is shell text to run first. Each level of an energy that
-    lacks a gas-phase reference also gets a job for each kind of molecule, unless `gas_phase` is off.
+    Each job starts from its crystal's latest geometry below its level. A template that relaxes tells the level so.
+
+    Args:
+        study: The study.
+        batch: From `design`, `suggest`, `batch` or `jobs`.
+        folder: A new folder.
+        code: Such as "vasp". This and the next two may each map levels to their own.
+        template: A starter's name, or your own input file or folder.
+        command: Replaces the call of the program, such as "srun vasp_std".
+        slurm: Options for sbatch, as a mapping, a list or one string, such as "--time=4:00:00 -N 2".
+        setup: Shell text to run first, such as "module load vasp".
+        gas_phase: Whether a lattice energy gets a job for each species that has no reference at its level.
+        charges: Net charges by species, such as {"SO4": -2}. The others are found from their bonds.
+
+    Returns:
+        The folder.
     """
-    from mfnb.formats.codes import CODES, write_job
+    from mfnb.evaluators.gas_phase import charges_by_species
 
-    folder, keys, landscape = Path(folder).expanduser().absolute(), study.job_keys(batch), study.landscape
-    kinds = list(dict.fromkeys(key[:2] for key in keys))
+    folder = Path(folder).expanduser().absolute()
+    keys = study.job_keys(batch)
     if not keys:
         raise InputError("The batch is empty. Design or suggest one first.")
     if folder.exists():
         raise InputError(f"{folder} already exists. Give each batch a new folder.")
-    if len(kinds) > 1 and not isinstance(template, Mapping):
+    study.landscape.require_structures()
+    ids: dict[LevelKey, list[str]] = {}
+    for key in keys:
+        ids.setdefault(LevelKey(key.property, key.level), []).append(key.id)
+    if len(ids) > 1 and not isinstance(template, Mapping):
         raise InputError("The batch has several levels. Give a template for each, or write one level at a time.")
-    programs = {kind: CODES[find_name(_for_level(code, kind[1], "code"), CODES, "code")] for kind in kinds}
-    jobs = [
-        (Entry(job_name(landscape.rows([key[2]])[0], key[2], *key[len(study.properties) == 1 : 2]), *key), None)
-        for key in keys
-    ]
-    work: list[tuple[Entry, Atoms | None]] = list(jobs)
-    for kind in kinds:
-        if programs[kind].computes == "energy":
-            item = study.get_property(kind[0])
-            if not item.converts:
-                raise InputError(f"{programs[kind].title} gives energies, so '{kind[0]}' needs a unit such as kJ/mol.")
-            if gas_phase and item.kind is Kind.LATTICE_ENERGY and study.species_without_reference(*kind):
-                work += _gas_phase_jobs(study, *kind)
-    script = _script(len(work), slurm or {}, setup)
+    methods = {level: _method(study, level, code, template, command) for level in ids}
+    given_charges = charges_by_species(study, charges)
+
+    relaxing = [level for level in ids if _relaxes(study, level, methods[level], ids[level][0])]
+    for level in ids:
+        _require_geometries(study, level, ids[level], relaxing)
+    jobs = [_Job(_crystal_entry(study, key)) for key in keys]
+    for level, method in methods.items():
+        if gas_phase and method.code.computes == "energy":
+            jobs += _gas_phase_jobs(study, level, given_charges)
+    script = array_script(len(jobs), slurm, setup)
+
     try:
         folder.mkdir(parents=True)
     except OSError as error:
         raise InputError(f"{folder} cannot be made ({error.strerror}). Choose another place.") from None
     try:
-        for entry, molecule in track(work, "Writing jobs", len(work)):
-            program = programs[entry.property, entry.level]
-            own: Any = _for_level(template, entry.level, "template")
-            atoms = study.starting_structure(entry.property, entry.level, entry.id) if molecule is None else molecule
-            write_job(
-                program.name,
-                own,
-                atoms,
-                folder / entry.folder,
-                name=entry.molecule or entry.id,
-                gas_phase=bool(entry.molecule),
-            )
-            line = (command.get(entry.level) if isinstance(command, Mapping) else command) or program.command
-            (folder / entry.folder / "run.sh").write_text(line + "\n", "utf-8", newline="\n")
-        (folder / "jobs.txt").write_text("".join(entry.folder + "\n" for entry, _ in work), "utf-8", newline="\n")
-        (folder / "submit.sh").write_text(script, "utf-8", newline="\n")
-        (folder / MANIFEST).write_text(
-            json.dumps({"format": 1, "jobs": [entry._asdict() for entry, _ in work]}, indent=1)
-        )
-        study.submit(batch, folder)
+        for job in track(jobs, "Writing jobs", len(jobs)):
+            _write_job(study, job, methods[LevelKey(job.entry.property, job.entry.level)], folder / job.entry.folder)
+        _write_text(folder / JOB_LIST, "".join(f"{job.entry.folder}\n" for job in jobs))
+        _write_text(folder / SCRIPT, script)
+        write_manifest(folder, [job.entry for job in jobs])
+        with study.transaction(f"Wrote {len(keys):,} jobs to {folder.name}"):
+            for level in relaxing:
+                _say_that_it_relaxes(study, level)
+            study.submit(batch, folder)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, OSError) and error.strerror and not error.filename:
@@ -153,40 +126,109 @@ def write_jobs(
     return folder
 
 
+def _method(study: Study, level: LevelKey, code: Any, template: Any, command: Any) -> _Method:
+    from mfnb.formats.codes import CODES
+
+    program = CODES[find_name(_for_level(code, level.level, "code"), CODES, "code")]
+    if program.computes == "energy" and not study.get_property(level.property).converts:
+        raise InputError(f"{program.title} gives energies, so '{level.property}' needs a unit such as kJ/mol.")
+    own_command = command.get(level.level) if isinstance(command, Mapping) else command
+    return _Method(program, _for_level(template, level.level, "template"), own_command or None)
+
+
 def _for_level(given: Item | Mapping[str, Item], level: str, what: str) -> Item:
     if isinstance(given, Mapping) and level not in given:
         raise InputError(f"There is no {what} for level '{level}'. Add one.")
     return given[level] if isinstance(given, Mapping) else given
 
 
-def _script(count: int, slurm: Mapping[str, object], setup: str) -> str:
-    options = [f"#SBATCH --{str(name).lstrip('-')}={value}" for name, value in slurm.items()]
-    if any(not line.isprintable() for line in options):
-        raise InputError("A SLURM option holds a line break. Give each option on its own.")
-    return _SCRIPT.format(
-        count=min(count, _MOST_TASKS), options="\n".join(options), setup=setup, started=STARTED, finished=FINISHED
-    )
+def _relaxes(study: Study, level: LevelKey, method: _Method, id: str) -> bool:
+    """Whether the level's template is known to relax. Raises `InputError` if the level says the opposite."""
+    from mfnb.formats.codes import template_relaxes
 
-
-def _gas_phase_jobs(study: Study, name: str, level: str) -> Iterator[tuple[Entry, Atoms]]:
-    """Each kind of molecule, as it is in the best crystal at the cheapest level that has values."""
-    from ase import Atoms
-
-    item, landscape = study.get_property(name), study.landscape
-    known = (study.values(name, own)["value"] for own in item.levels)
-    id = next((values.idxmin() for values in known if len(values)), landscape.ids[0])
-    crystal, z = landscape.crystal(id), landscape.table["z"][id]
-    molecules, charges = crystal.molecules(), ionic_charges(crystal)
-    formulas = [formula(crystal.numbers[atoms]) for atoms in molecules]
-    counts = Counter(formulas)
-    if any(count % z for count in counts.values()):
-        raise InputError(f"The molecules of '{id}' make no whole formula unit. Turn the gas-phase job off.")
-    for text, count in counts.items():
-        atoms = molecules[formulas.index(text)]
-        molecule = Atoms(
-            crystal.numbers[atoms], crystal.positions[atoms], info={"charge": int(np.rint(charges[atoms].sum()))}
+    crystal = study.starting_structure(level.property, level.level, id)
+    relaxes = template_relaxes(method.code.name, method.template, crystal)
+    said = study.get_property(level.property).levels[level.level].relaxes
+    if {relaxes, said} == {True, False}:
+        does = "relaxes the crystal" if relaxes else "is a single point"
+        raise InputError(
+            f"The template {method.template} {does}, and level '{level.level}' has relaxes={said}. "
+            "Choose another template or level, or correct the level."
         )
-        yield (
-            Entry(f"{safe_name(name, 20)}-{safe_name(level, 20)}-gas-{text}", name, level, id, text, int(count // z)),
-            molecule,
+    return bool(relaxes)
+
+
+def _require_geometries(study: Study, level: LevelKey, ids: list[str], relaxing: list[LevelKey]) -> None:
+    """Refuse a single point for crystals that lack the relaxation under it, which this very batch may hold."""
+    item = study.get_property(level.property)
+    if level in relaxing or item.levels[level.level].relaxes:
+        return
+    lower = [own for own in item.below(level.level) if item.levels[own].relaxes or LevelKey(item.name, own) in relaxing]
+    if not lower:
+        return
+    relaxation = lower[-1]
+    ready = study.ids_with_geometry(item.name, relaxation)
+    if not item.below(relaxation) and not item.levels[relaxation].cost:  # the search's own, whose geometry was given
+        return
+    if lacking := [id for id in ids if id not in ready]:
+        raise InputError(
+            f"Level '{level.level}' is computed on the {relaxation} geometry, and there is no sound one of "
+            f"{listed(lacking)}. Write and collect their {relaxation} jobs first, or record those structures."
         )
+
+
+def _say_that_it_relaxes(study: Study, level: LevelKey) -> None:
+    item = study.get_property(level.property)
+    old = item.levels[level.level]
+    if not old.relaxes:
+        new = Level(old.cost, relaxes=True, method_error=old.method_error)
+        study.set_property(replace(item, levels={**item.levels, level.level: new}))
+
+
+def _crystal_entry(study: Study, key: JobKey) -> Entry:
+    prefixes = [key.property, key.level] if len(study.properties) > 1 else [key.level]
+    row = int(study.landscape.rows([key.id])[0])
+    return Entry(folder=job_name(row, key.id, *prefixes), property=key.property, level=key.level, id=key.id)
+
+
+def _gas_phase_jobs(study: Study, level: LevelKey, charges: Mapping[str, int]) -> list[_Job]:
+    from mfnb.evaluators.gas_phase import needed_molecules
+
+    if study.get_property(level.property).kind is not Kind.LATTICE_ENERGY:
+        return []
+    prefix = "-".join(safe_name(name, _NAME_LENGTH) for name in level)
+    jobs = []
+    for molecule in needed_molecules(study, level.property, level.level, charges):
+        words = re.findall(r"\w+", molecule.species.name)  # an isomer's name ends in a number in brackets
+        entry = Entry(
+            folder="-".join([prefix, "gas", *words]),
+            property=level.property,
+            level=level.level,
+            id=molecule.id,
+            molecule=molecule.species.name,
+            species=molecule.species.key,
+            charge=molecule.atoms.info["charge"],
+        )
+        jobs.append(_Job(entry, molecule.atoms))
+    return jobs
+
+
+def _write_job(study: Study, job: _Job, method: _Method, folder: Path) -> None:
+    from mfnb.formats.codes import write_job
+
+    entry = job.entry
+    if job.molecule is None:
+        crystal = study.starting_structure(entry.property, entry.level, entry.id)
+        write_job(method.code.name, method.template, crystal, folder, name=entry.id)
+    else:
+        try:
+            write_job(method.code.name, method.template, job.molecule, folder, name=entry.molecule, gas_phase=True)
+        except InputError as error:
+            raise InputError(
+                f"{error} This is the gas-phase job of {entry.molecule}, which you can turn off."
+            ) from None
+    _write_text(folder / "run.sh", method.code.launch.script(method.command) + "\n")
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_text(text, "utf-8", newline="\n")

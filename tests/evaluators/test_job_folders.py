@@ -1,114 +1,26 @@
+"""Writing batches: the script, the geometry that jobs start from, and the gas-phase jobs."""
+
+import json
 import os
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 import mfnb
-from tests.evaluators.fake_code import finish, finish_jobs, job_folders, written_batch
+from tests.crystals.ions import salt
+from tests.evaluators.fake_code import (
+    HARTREE,
+    finish,
+    finish_jobs,
+    geometry_of,
+    job_folders,
+    relaxing_study,
+    write_level,
+    written_batch,
+)
 from tests.samples import NASTY, water_landscape
-
-
-def lattice_energies(study):
-    return study.values("energy", "pbe")["value"].round(3).to_dict()
-
-
-def test_a_round_trip_gives_lattice_energies_with_their_lines_and_costs(here):
-    study = written_batch("a.mfnb", "batch")
-    assert study.status()["pending"].tolist() == [0, 4]
-    assert set(mfnb.collect(study)["status"]) == {"missing"}
-    assert study.status()["pending"].tolist() == [0, 4]
-    finish_jobs(here / "batch")
-    assert set(mfnb.collect(study)["status"]) == {"converged"}
-    assert lattice_energies(study) == {"w0": -40, "w1": -41, "w2": -42, "w3": -43}
-    first = study.values("energy", "pbe").iloc[0]
-    assert "dftb.out, line 7: Extrapolated to 0K" in first["source"]
-    assert first["cost"] == pytest.approx(0.001)
-    before = (here / "a.mfnb").read_bytes()
-    mfnb.collect(study, "batch")
-    assert (here / "a.mfnb").read_bytes() == before
-
-
-def test_without_the_gas_phase_job_energies_are_relative_until_it_ends(here):
-    study = written_batch("a.mfnb", "batch")
-    *crystals, gas = job_folders(here / "batch")
-    for place, job in enumerate(crystals):
-        finish(job, -40.0 - place)
-    mfnb.collect(study)
-    assert study.is_relative("energy", "pbe")
-    assert lattice_energies(study)["w0"] == 3
-    finish(gas)
-    mfnb.collect(study)
-    assert lattice_energies(study)["w0"] == -40
-
-
-def test_each_kind_of_bad_job_is_classed_and_kept_out(here):
-    study = written_batch("a.mfnb", "batch", count=6)
-    finish_jobs(here / "batch")
-    good, unconverged, cut, swapped, mixed, *_ = job_folders(here / "batch")
-    finish(unconverged, residual="0.1E-01")
-    (cut / "dftb.out").write_text((cut / "dftb.out").read_text()[:150])
-    shutil.copytree(good, swapped, dirs_exist_ok=True)
-    (mixed / "dftb_pin.hsd").write_text((mixed / "dftb_pin.hsd").read_text().replace("GFN1", "GFN2"))
-    found = mfnb.collect(study)
-    assert found["status"].tolist()[:6] == [
-        "converged",
-        "unconverged",
-        "cut off",
-        "wrong structure",
-        "mixed settings",
-        "converged",
-    ]
-    assert "that of 'w0'" in found["reason"][3]
-    assert list(lattice_energies(study)) == ["w0", "w5"]
-    assert study.suggest(6).empty
-
-    study.drop(study.batch("energy", "pbe", ["w4"]))
-    mfnb.write_jobs(study, study.jobs("failed"), "retry", "dftb", "gfn1-xtb")
-    mfnb.collect(study, "batch")
-    assert study.jobs().set_index("id")["state"].to_dict() == {
-        "w1": "pending",
-        "w2": "pending",
-        "w3": "pending",
-        "w4": "dropped",
-    }
-    assert len(job_folders(here / "retry")) == 3, "the reference is known by now"
-    finish_jobs(here / "retry")
-    mfnb.collect(study)
-    assert len(lattice_energies(study)) == 5
-
-
-def test_a_later_batch_with_other_settings_is_refused(here):
-    study = written_batch("a.mfnb", "batch")
-    finish_jobs(here / "batch")
-    mfnb.collect(study)
-    template = mfnb.copy_starter("dftb", "gfn1-xtb", "mine") / "dftb_in.hsd"
-    template.write_text(template.read_text().replace("GFN1", "GFN2"))
-    finish_jobs(mfnb.write_jobs(study, study.batch("energy", "pbe", ["w4", "w5"]), "second", "dftb", "mine"))
-    assert set(mfnb.collect(study)["status"]) == {"mixed settings"}
-
-
-def test_collecting_again_undoes_no_correction(here):
-    study = written_batch("a.mfnb", "batch")
-    finish_jobs(here / "batch")
-    mfnb.collect(study)
-    study.record("energy", "pbe", {"w0": -1.0})
-    study.withdraw("energy", "pbe", ["w1"])
-    (here / "batch").rename("moved")
-    mfnb.collect(study, "moved")
-    assert lattice_energies(study) == {"w0": -1, "w2": -42, "w3": -43}
-
-
-def test_a_running_job_stays_pending(here):
-    study = written_batch("a.mfnb", "batch")
-    finish(job := job_folders(here / "batch")[0])
-    (job / "dftb.out").write_text((job / "dftb.out").read_text()[:150])
-    (job / ".started").touch()
-    assert "still be running" in mfnb.collect(study)["reason"][0]
-    assert study.jobs("failed").empty
-    (job / ".finished").touch()
-    mfnb.collect(study)
-    assert study.jobs("failed")["id"].tolist() == ["w0"]
 
 
 @pytest.mark.parametrize("task", [None, "2"])
@@ -116,15 +28,8 @@ def test_the_array_script_runs_each_job_once_and_ids_stay_text(here, task):
     study = mfnb.Study.create(
         None, water_landscape(names=NASTY), [mfnb.Property("energy", unit="kJ/mol", levels={"$(id)": 1})]
     )
-    folder = mfnb.write_jobs(
-        study,
-        study.batch("energy", "$(id)", NASTY),
-        "my batch",
-        "dftb",
-        "gfn1-xtb",
-        command="echo x >> ran",
-        slurm={"time": "1:00"},
-    )
+    batch = study.batch("energy", "$(id)", NASTY)
+    folder = mfnb.write_jobs(study, batch, "my batch", "dftb", "gfn1-xtb", command="echo x >> ran", slurm="-t 1:00")
     assert "#SBATCH --array=1-7\n" in (folder / "submit.sh").read_text()
     environment = os.environ | ({"SLURM_ARRAY_TASK_ID": task, "SLURM_SUBMIT_DIR": str(folder)} if task else {})
     for _ in range(2):
@@ -135,23 +40,93 @@ def test_the_array_script_runs_each_job_once_and_ids_stay_text(here, task):
     assert [path.name for path in here.iterdir()] == ["my batch"]
 
 
-def test_a_refused_template_leaves_no_folder_and_nothing_pending(here):
+def test_a_refused_batch_leaves_no_folder_and_changes_nothing(here):
     study = written_batch("a.mfnb", "batch", count=1)
-    with pytest.raises(mfnb.InputError, match="already exists"):
-        mfnb.write_jobs(study, study.batch("energy", "pbe", ["w3"]), "batch", "dftb", "gfn1-xtb")
-    with pytest.raises(mfnb.InputError):
-        mfnb.write_jobs(study, study.batch("energy", "pbe", ["w3"]), "other", "dftb", "no-such-template")
+    batch = study.batch("energy", "pbe", ["w3"])
+    revision = study.revision
+    for folder, template, options, cause in [
+        ("batch", "gfn1-xtb", {}, "already exists"),
+        ("other", "no-such-template", {}, "no file or folder"),
+        ("other", "gfn1-xtb-relax", {"slurm": "--time"}, "needs a value"),
+        ("other", "gfn1-xtb-relax", {"charges": {"H2S": 0}}, "Choose from 'H2O'"),
+        ("other", "gfn1-xtb-relax", {"charges": {"H2O": 0.5}}, "whole number"),
+    ]:
+        with pytest.raises(mfnb.InputError, match=cause):
+            mfnb.write_jobs(study, batch, folder, "dftb", template, **options)
     assert not (here / "other").exists()
-    assert study.jobs()["id"].tolist() == ["w0"]
+    assert study.revision == revision
 
 
-@pytest.mark.skipif(not shutil.which("dftb+"), reason="needs dftb+ on PATH")
-def test_a_round_trip_with_a_real_program(here, oxalic):
-    study = mfnb.Study.create(None, oxalic, [mfnb.Property("energy", unit="kJ/mol", levels={"xtb": 1})])
-    small = oxalic.table["n_atoms"].nsmallest(2).index
-    folder = mfnb.write_jobs(study, study.batch("energy", "xtb", small), "batch", "dftb", "gfn1-xtb")
-    subprocess.run(["bash", folder / "submit.sh"], check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+def test_a_template_that_relaxes_tells_its_level_and_must_agree_with_it(here):
+    study = relaxing_study()
+    write_level(study, "relax", ["w0"], "first")
+    assert study.get_property("energy").levels["relax"].relaxes is True
+    with pytest.raises(mfnb.InputError, match="is a single point, and level 'relax' has relaxes=True"):
+        mfnb.write_jobs(study, study.batch("energy", "relax", ["w1"]), "second", "dftb", "gfn1-xtb")
+
+
+def test_a_single_point_waits_for_the_relaxation_and_starts_from_it(here):
+    study = relaxing_study()
+    both = pd.concat([study.batch("energy", level, ["w0"]) for level in ("relax", "top")])
+    with pytest.raises(mfnb.InputError, match=r"no sound one of 'w0'\. Write and collect their relax jobs first"):
+        mfnb.write_jobs(study, both, "both", "dftb", {"relax": "gfn1-xtb-relax", "top": "gfn1-xtb"})
+    finish_jobs(write_level(study, "relax", ["w0", "w1"], "first"), shrink=0.97)
+    mfnb.collect(study)
+    with pytest.raises(mfnb.InputError, match="no sound one of 'w2'"):
+        write_level(study, "top", ["w1", "w2"], "second")
+
+    crystal, gas = job_folders(write_level(study, "top", ["w1"], "second"))
+    assert geometry_of(crystal).get_volume() == pytest.approx(0.97**3 * study.landscape["w1"].get_volume())
+    first_gas = geometry_of(job_folders(here / "first")[-1])
+    assert geometry_of(gas).get_all_distances() == pytest.approx(0.97 * first_gas.get_all_distances())
+
+
+def gas_jobs(crystals, folder, **options):
+    """Write the first crystal's batch, and return the study and each gas-phase job's charge."""
+    landscape = mfnb.Landscape.from_atoms({f"c{place}": atoms for place, atoms in enumerate(crystals)})
+    study = mfnb.Study.create(None, landscape, [mfnb.Property("energy", unit="kJ/mol", levels={"pbe": 1})])
+    mfnb.write_jobs(study, study.batch("energy", "pbe", ["c0"]), folder, "dftb", "gfn1-xtb", **options)
+    charges = {}
+    for job in json.loads((folder / "manifest.json").read_text())["jobs"][1:]:
+        text = (folder / job["folder"] / "dftb_in.hsd").read_text()
+        charges[job["molecule"]] = int(text.partition("Charge = ")[2].split()[0])
+    return study, charges
+
+
+@pytest.mark.parametrize(
+    ("parts", "charges"),
+    [
+        (["N2H6", "SO4"], {"H6N2": 2, "O4S": -2}),
+        (["N2H6", "Cl", "Cl"], {"H6N2": 2, "Cl": -1}),
+        (["NH4", "BF4"], {"H4N": 1, "BF4": -1}),
+        (["CH3CH2OH", "CH3OCH3"], {"C2H6O": 0, "C2H6O (2)": 0}),
+    ],
+)
+def test_each_species_gets_a_job_with_its_charge(here, parts, charges):
+    study, found = gas_jobs([salt(*parts)], here / "batch")
+    assert found == charges
+    for place, job in enumerate(job_folders(here / "batch")):
+        finish(job, energy=-1.0 * place or -10.0)
     assert set(mfnb.collect(study)["status"]) == {"converged"}
-    assert study.values("energy", "xtb")["value"].tolist() == pytest.approx(
-        oxalic.table["xtb"][small].tolist(), rel=0.05
-    )
+    references = {name: -HARTREE * place for place, name in enumerate(charges, start=1)}
+    assert study.references("energy", "pbe") == pytest.approx(references)
+
+
+def test_species_outside_the_batch_get_jobs_too(here):
+    _, charges = gas_jobs([salt("NH3"), salt("NH3", "H2O"), salt("NH4", "Cl")], here / "batch")
+    assert charges == {"H3N": 0, "H2O": 0, "H4N": 1, "Cl": -1}
+
+
+def test_charges_that_are_not_sure_must_be_given(here):
+    with pytest.raises(mfnb.InputError, match=r"not sure.*charges="):
+        gas_jobs([salt("CH3", "C2H5")], here / "batch")
+    assert gas_jobs([salt("CH3", "C2H5")], here / "batch", charges={"H5C2": 1})[1] == {"CH3": -1, "C2H5": 1}
+
+
+def test_the_output_of_an_isomer_is_no_reference(here):
+    study, _ = gas_jobs([salt("CH3CH2OH", "CH3OCH3")], here / "batch")
+    _, first, second = job_folders(here / "batch")
+    finish(first)
+    shutil.copytree(first, second, dirs_exist_ok=True)
+    assert "the isomer C2H6O," in mfnb.collect(study)["reason"][2]
+    assert study.species_without_reference("energy", "pbe") == ["C2H6O (2)"]

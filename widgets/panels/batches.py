@@ -157,7 +157,7 @@ class BatchBox(w.VBox):
         return str(SearchResult(done, float(done["cost"].sum()), ""))
 
     def _write(self) -> str:
-        slurm = dict(option.partition("=")[::2] for option in self.slurm.value.split())
+        slurm = self.slurm.value.strip()
         arguments = self.state.study, self.batch, self.folder.value.strip(), *self._per_level()
         folder = self.state.script.call("", write_jobs, *arguments, slurm=slurm or None, setup=self.setup.value or None)
         self.state.batch = None

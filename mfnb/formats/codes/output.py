@@ -48,6 +48,11 @@ class Output:
     forces: np.ndarray | None = field(default=None, compare=False)  # (atoms, 3) eV/Å, on `atoms` and in their frame
     stress: np.ndarray | None = field(default=None, compare=False)  # (6,) eV/Å³, in ASE's sign and Voigt order
 
+    @property
+    def is_relaxation(self) -> bool:
+        """Whether the run moved the atoms towards a minimum."""
+        return self.settings.get("task") == RELAXATION
+
 
 def conclude(
     out: Excerpt,
