@@ -15,6 +15,7 @@ NAMES = (
     "planning",
     "navigation",
     "descriptors",
+    "packings",
     "fitting",
     "thompson",
     "pores",

@@ -14,10 +14,11 @@ from mfnb.core.threads import blocks, each_in_blocks, thread_map
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.matching import TWIN, prepare, rmsd_if_same
 
-KEY_VERSION = 2  # raise it whenever `packing_key` changes, so that stored keys are made again
+KEY_VERSION = 3  # raise it whenever `packing_key` changes, so that stored keys are made again
 KEY_REACH = 0.15  # Å; the distances in the keys of twins differ by less than this, as a root mean square
 _DISTANCES = (1 + CLASSES) * SHELLS
 _USUAL_DISTANCE = 8.0  # Å; keys with this mean are not scaled
+_DAMPING = 0.25  # twins differ most in their scale, so this share of it is taken out
 _LABEL_BITS = 24  # a float32 holds whole numbers of this size exactly
 _BLOCK = 512  # crystals that are compared at once
 _REMEMBERED = 4096  # crystals that are kept ready for another overlay
@@ -39,7 +40,7 @@ def packing_key(crystal: Crystal) -> Floats:
     key = np.empty(1 + _DISTANCES, np.float32)
     key[0] = zlib.crc32(repr(crystal.composition).encode()) % 2**_LABEL_BITS
     distances = neighbour_distances(prepare(crystal).skeleton).ravel()
-    key[1:] = distances * np.sqrt(_USUAL_DISTANCE / distances.mean())  # twins differ most in scale, so it counts half
+    key[1:] = distances * (_USUAL_DISTANCE / distances.mean()) ** _DAMPING
     return key
 
 

@@ -42,8 +42,8 @@ def test_the_key_does_not_depend_on_the_cell(oxalic):
 
 def test_stored_keys_stay_valid_until_the_version_changes():
     key = packing_key(Crystal.from_atoms(packed("HCOOH", "H2O")))
-    assert (twins.KEY_VERSION, len(key), int(key[0])) == (2, 65, 7191108)
-    assert key[1:].sum() == pytest.approx(558.99, abs=0.01)
+    assert (twins.KEY_VERSION, len(key), int(key[0])) == (3, 65, 7191108)
+    assert key[1:].sum() == pytest.approx(584.09, abs=0.01)
 
 
 @pytest.mark.parametrize("block", [7, 512])

@@ -1,0 +1,164 @@
+"""Comparing packings: what the screening misses, whether relaxations are traced, and speed beside other programs."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import spglib
+
+import mfnb
+from benchmarks.common import Row, duration, empty_cache, ratio, row, seconds
+from mfnb.crystals import symmetry
+from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.matching import TWIN, compare_packings, prepare, rmsd_if_same
+from mfnb.crystals.movement import closest_start, movement
+from mfnb.crystals.twins import KEY_REACH, find_twins, packing_keys
+from mfnb.descriptors import chemistry, descriptor
+
+OXALIC_ACID = "oxalic-acid/structures.zip"
+T2 = "t2/structures.zip"
+WITH_TWINS = (OXALIC_ACID, "drugs/ly2624803/relaxed.zip", "drugs/blind-test-xxiv-salt-hydrate/structures.zip")
+TIMED = (OXALIC_ACID, "drugs/tolfenamic-acid/relaxed.zip", "drugs/olanzapine/relaxed.zip")
+STRAIN = 0.04  # the sd of the strains that make a large landscape from a small one
+PAIRS = 10  # of twins, and as many of other crystals, that are timed on each landscape
+
+
+def run(data: Path, quick: bool) -> Iterator[Row]:
+    """Accuracy first, then speed."""
+    for name in WITH_TWINS:
+        yield _recall(name, _read(data / name).crystals[: 300 if quick else None])
+    yield from _relaxations(data, quick)
+    for name in (T2, OXALIC_ACID):
+        yield from _clustering(name, _strained_copies(_read(data / name).crystals, 3_000 if quick else 30_000))
+    for name in (OXALIC_ACID, T2):
+        yield from _against_spglib(name, _read(data / name).crystals[: 100 if quick else 1_000])
+    yield _large_cell(_read(data / OXALIC_ACID).crystals[0])
+    for name in TIMED:
+        yield from _against_pymatgen(name, _read(data / name).crystals, 3 if quick else PAIRS)
+
+
+@cache
+def _read(path: Path) -> mfnb.Landscape:
+    return mfnb.read_landscape(path)
+
+
+def _fresh(crystal: Crystal) -> Crystal:
+    """As it is just after reading: with its bonds, and nothing else known."""
+    return Crystal.build(crystal.cell, crystal.positions, crystal.numbers)
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def _recall(name: str, crystals: Sequence[Crystal]) -> Row:
+    """Overlay every pair, and count the twins that the keys would have let through."""
+    prepared = [prepare(crystal) for crystal in crystals]
+    keys = np.array(packing_keys(crystals))[:, 1:]
+    pairs = combinations(range(len(crystals)), 2)
+    twins = [(i, j) for i, j in pairs if rmsd_if_same(prepared[i], prepared[j], TWIN) is not None]
+    passed = sum(np.sqrt(np.mean((keys[i] - keys[j]) ** 2)) <= KEY_REACH for i, j in twins)
+    packings = len(crystals) - len(find_twins(crystals))
+    result = f"{passed} of {len(twins)}; {len(crystals):,} crystals are {packings:,} packings"
+    return row(f"Pairs of twins that pass the screening, {name}", result, "98 %")
+
+
+def _relaxations(data: Path, quick: bool) -> Iterator[Row]:
+    flagged = 0
+    moved = 0
+    for path in sorted(data.glob("d*/*/relaxed.zip")):
+        starts = _read(path.with_name("structures.zip"))
+        ends = _read(path)
+        names = ends.ids[: 20 if quick else None]
+        flagged += sum(bool(movement(starts.crystal(name), ends.crystal(name)).problem) for name in names)
+        moved += len(names)
+        if path.is_relative_to(data / "dft-relaxed"):
+            found = {name: starts.ids[closest_start(ends.crystal(name), starts.crystals)] for name in names}
+            others = [f"; {name} to {start}" for name, start in found.items() if name != start]
+            result = f"{len(names) - len(others)} of {len(names)}{''.join(others)}"
+            yield row(f"Relaxed crystals traced to their own start, {path.parent.name}", result, "all")
+    yield row("Relaxations flagged as damaged", f"{flagged} of {moved:,}", "0")
+
+
+def _strained_copies(crystals: Sequence[Crystal], count: int) -> list[Crystal]:
+    """Each crystal many times over, in randomly strained cells with rigid molecules. Most lose their symmetry."""
+    generator = np.random.default_rng(0)
+    copies = []
+    for place in range(count):
+        crystal = crystals[place % len(crystals)]
+        strain = generator.normal(0, STRAIN, (3, 3))
+        strain = (strain + strain.T) / 2
+        positions = crystal.positions.copy()
+        for atoms in crystal.molecules():
+            positions[atoms] += positions[atoms].mean(axis=0) @ strain
+        copy = Crystal(crystal.cell + crystal.cell @ strain, positions, crystal.numbers)
+        copy.__dict__["bonding"] = crystal.bonding  # as reading would have found it, even where molecules now touch
+        copies.append(copy)
+    return copies
+
+
+def _clustering(name: str, crystals: list[Crystal]) -> Iterator[Row]:
+    find_twins([crystals[0], crystals[0]])  # loads the compiled code
+    start = time.perf_counter()
+    cpu_start = time.process_time()
+    keys = packing_keys(crystals)
+    twins = find_twins(crystals, keys)
+    wall = time.perf_counter() - start
+    result = f"{duration(wall)} ({duration(time.process_time() - cpu_start)} of CPU); {len(twins):,} twins"
+    yield row(f"Cluster {len(crystals):,} strained copies, {name}", result, "120 s, aim 20 s")
+    some = crystals[:5_000]
+    each = _cpu_seconds(lambda: [find_twins(some, keys[: len(some)], np.array([new])) for new in range(50)]) / 50
+    yield row(f"Place one new crystal among {len(some):,}, {name}", duration(each))
+
+
+def _against_pymatgen(name: str, crystals: Sequence[Crystal], count: int) -> Iterator[Row]:
+    from pymatgen.analysis.structure_matcher import StructureMatcher
+    from pymatgen.core import Structure
+
+    def structure(crystal: Crystal) -> Structure:
+        return Structure(crystal.cell, crystal.numbers.tolist(), crystal.positions, coords_are_cartesian=True)
+
+    kinds = {
+        "twins": [(twin.row, twin.other) for twin in find_twins(crystals)[:count]],
+        "other crystals": np.random.default_rng(0).choice(len(crystals), (count, 2), replace=False).tolist(),
+    }
+    for kind, rows in kinds.items():
+        pairs = [(crystals[first], crystals[second]) for first, second in rows]
+        structures = [(structure(first), structure(second)) for first, second in pairs]
+        peer = _cpu_seconds(lambda structures=structures: [StructureMatcher().fit(*pair) for pair in structures])
+        own = _cpu_seconds(lambda pairs=pairs: [compare_packings(*map(_fresh, pair)) for pair in pairs])
+        yield ratio(f"A pair of {kind}, over StructureMatcher, {name}", peer / len(rows), own / len(rows), "10, aim 50")
+
+
+def _against_spglib(name: str, crystals: Sequence[Crystal]) -> Iterator[Row]:
+    """What a new study needs of symmetry: each crystal's space group, and its equivalent atoms for the descriptors."""
+    structures = [(own.cell, own.positions @ np.linalg.inv(own.cell), own.numbers) for own in crystals]
+    start = time.process_time()
+    numbers = [spglib.get_symmetry_dataset(structure, symmetry.TOLERANCE).number for structure in structures]
+    peer = time.process_time() - start  # one call; equivalent atoms that are exact would take a second
+    fresh = [_fresh(crystal) for crystal in crystals]
+    own = _cpu_seconds(lambda: [(crystal.space_group, crystal.sites()) for crystal in fresh])
+    yield ratio(f"Symmetry of {len(crystals):,} crystals, over spglib, {name}", peer, own)
+    agreeing = sum(crystal.space_group == number for crystal, number in zip(fresh, numbers, strict=True))
+    yield row(f"Space groups that are spglib's, {name}", f"{agreeing:,} of {len(crystals):,}", "all")
+    landscape = mfnb.Landscape.from_atoms({str(place): crystal.to_atoms() for place, crystal in enumerate(crystals)})
+    _start_study(landscape.select(landscape.ids[:2]))  # loads the compiled code
+    whole = _cpu_seconds(lambda: _start_study(landscape))
+    yield ratio(f"Their table, descriptors and packings, over the same with spglib, {name}", whole - own + peer, whole)
+
+
+def _start_study(landscape: mfnb.Landscape) -> object:
+    with empty_cache():
+        blocks = chemistry.DESCRIPTOR.blocks(descriptor.Geometries(landscape))
+    return landscape.table, blocks, find_twins(landscape.crystals)
+
+
+def _large_cell(crystal: Crystal) -> Row:
+    atoms = crystal.to_atoms().repeat(round((16_000 / len(crystal)) ** (1 / 3) - 0.5))
+    taken = seconds(lambda: mfnb.Landscape.from_atoms({"large": atoms}).table)
+    return row(f"Read a cell of {len(atoms):,} atoms and make its table", duration(taken))
