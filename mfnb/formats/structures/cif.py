@@ -111,7 +111,8 @@ def _sites(tags: Tags, cell: Floats, stated: set[int]) -> Sites:
     )
     if not count or any(len(axis) != count for axis in axes) or not all(names):
         raise InputError("The _atom_site loop lacks labels or coordinates. Export the structure with its atoms.")
-    is_real = np.array(column("_atom_site_calc_flag")) != "dum"
+    flags = column("_atom_site_calc_flag")
+    is_real = np.array(flags) != "dum" if "dum" in flags else np.ones(count, bool)
     names = list(compress(names, is_real.tolist()))
     type_set = set(types)
     symbols = {name: element_of(name, is_type=name in type_set, stated=stated) for name in set(names)}

@@ -11,7 +11,7 @@ from mfnb.core.arrays import Floats
 from mfnb.crystals.cells import cell_parameters
 from mfnb.errors import InputError
 from mfnb.formats.structures.cif_tags import Tags
-from mfnb.formats.structures.operators import group_operators, parse_operators, strain
+from mfnb.formats.structures.operators import hall_operators, parse_operators, strain
 
 REMEDY = "Export the CIF with its loop of symmetry operators."
 _NAME_TAGS = (
@@ -69,7 +69,7 @@ def _rotation_count(group: NamedGroup) -> int:
 
 def _group_of_hall(hall: str) -> NamedGroup:
     try:
-        return NamedGroup(hall, group_operators(gemmi.symops_from_hall(hall)))
+        return NamedGroup(hall, hall_operators(hall))
     except (RuntimeError, ValueError):
         raise InputError(f"The Hall symbol '{hall}' is not valid. {REMEDY}") from None
 
@@ -77,7 +77,7 @@ def _group_of_hall(hall: str) -> NamedGroup:
 def _group_of_number(number: str) -> NamedGroup:
     if not (number.isdecimal() and 1 <= int(number) <= _SPACE_GROUPS):
         raise InputError(f"There is no space group number {number}. {REMEDY}")
-    operators = group_operators(gemmi.find_spacegroup_by_number(int(number)).operations())
+    operators = hall_operators(gemmi.find_spacegroup_by_number(int(number)).hall)
     doubt = f"Space group number {number} does not say which setting is meant." if int(number) > 2 else ""
     return NamedGroup(f"number {number}", operators, doubt)
 
@@ -88,7 +88,7 @@ def _group_of_name(name: str, cell: Floats) -> NamedGroup:
     group = gemmi.find_spacegroup_by_name(symbol, alpha, gamma)
     if group is None:
         raise InputError(f"The space group '{name}' is unknown. {REMEDY}")
-    operators = group_operators(group.operations())
+    operators = hall_operators(group.hall)
     if group.ext in "12" and ":" not in symbol:
         return NamedGroup(name, operators, f"The space group '{name}' has two origins.")
     settings = [operators]
@@ -96,5 +96,5 @@ def _group_of_name(name: str, cell: Floats) -> NamedGroup:
         # A short symbol such as P21/n does not say which axis is unique, but the cell does.
         short = symbol.replace(" ", "")
         others = map(gemmi.find_spacegroup_by_name, (f"{short[0]} 1 1 {short[1:]}", f"{short[0]} {short[1:]} 1 1"))
-        settings += [group_operators(other.operations()) for other in others if other and other.number == group.number]
+        settings += [hall_operators(other.hall) for other in others if other and other.number == group.number]
     return NamedGroup(name, min(settings, key=lambda setting: max(strain(setting, cell), _ROUNDING_STRAIN)))

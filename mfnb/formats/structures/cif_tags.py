@@ -39,7 +39,6 @@ class Tags:
             tags = item.pair[:1] if item.pair else item.loop.tags if item.loop else []
             for column, tag in enumerate(tags):
                 self._places.setdefault(_key(tag), []).append(_Place(tag, item, column))
-        self._loops: dict[int, list[str]] = {}
 
     def single_tags(self) -> list[str]:
         """The tags that stand outside loops, as the file spells them."""
@@ -47,7 +46,13 @@ class Tags:
 
     def every(self, tag: str) -> list[list[str]]:
         """The raw values at each place where the tag stands with a value."""
-        columns = [self._values(place) for place in self._places.get(_key(tag), [])]
+        places = self._places.get(_key(tag))
+        if not places:
+            return []
+        if len(places) == 1:  # the usual case, in which only this column of a loop need be copied
+            columns = [list(self._document[0].find_values(places[0].tag))]
+        else:
+            columns = [_values(place) for place in places]
         return [column for column in columns if any(value and value not in _NO_VALUE for value in column)]
 
     def raw(self, tag: str) -> list[str]:
@@ -75,16 +80,16 @@ class Tags:
         return np.array(list(map(_number, column)), float) if np.isnan(numbers).any() else numbers
 
     def number(self, tag: str) -> float:
-        """The first of the `numbers`, or NaN."""
-        return float(next(iter(self.numbers(tag)), np.nan))
+        """The tag's first value, or NaN."""
+        column = self.raw(tag)
+        return _number(column[0]) if column else np.nan
 
-    def _values(self, place: _Place) -> list[str]:
-        if place.item.pair:
-            return [place.item.pair[1]]
-        loop = place.item.loop
-        if id(place.item) not in self._loops:
-            self._loops[id(place.item)] = loop.values
-        return self._loops[id(place.item)][place.column :: loop.width()]
+
+def _values(place: _Place) -> list[str]:
+    if place.item.pair:
+        return [place.item.pair[1]]
+    loop = place.item.loop
+    return list(loop.values[place.column :: loop.width()])
 
 
 def _key(tag: str) -> str:

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ _ROUNDING = 0.5  # atoms in the cell; a formula may have rounded fractions, as i
 class Formula(NamedTuple):
     """A file's `counts` of atoms by atomic number, and `z`, how many times the cell holds them (None if unsaid)."""
 
-    counts: dict[int, float]
+    counts: Mapping[int, float]
     z: float | None
 
     def fits(self, numbers: Ints) -> bool:
@@ -48,7 +50,8 @@ class Formula(NamedTuple):
         )
 
 
-def parse_formula(text: str) -> dict[int, float]:
+@lru_cache(maxsize=256)
+def parse_formula(text: str) -> Mapping[int, float]:
     """The counts by atomic number in a sum formula such as "C17.5 H31 Cl3"; none if the text is something else."""
     counts: dict[int, float] = {}
     for word in text.split():

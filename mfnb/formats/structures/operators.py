@@ -33,6 +33,12 @@ def group_operators(group: gemmi.GroupOps) -> Floats:
     return parse_operators(tuple(operator.triplet() for operator in group))
 
 
+@lru_cache(maxsize=1024)
+def hall_operators(hall: str) -> Floats:
+    """The matrices of a Hall symbol. gemmi raises `RuntimeError` or `ValueError` if it is none."""
+    return group_operators(gemmi.symops_from_hall(hall))
+
+
 def operator_set(operators: Floats) -> set[bytes]:
     """A key for each operator, the same for those that differ by whole cells."""
     steps = np.rint(operators * _STEPS).astype(np.int64)
