@@ -11,7 +11,6 @@ import pandas as pd
 
 from mfnb.backtests.replay import Replay
 from mfnb.core.progress import part_of, report
-from mfnb.core.scores import straight_line
 from mfnb.errors import InputError
 from mfnb.study.study import Study
 
@@ -37,8 +36,10 @@ def scores(replay: Replay, study: Study, test: pd.Index) -> dict[str, float]:
     truth = truth[test] if len(test) else truth.drop(trained.index)
     lower = [level for level in list(item.levels)[:-1] if row[level]]
     below = study.predict(item.name, lower[-1]).table["mean"] if lower else pd.Series(0.0, replay.pool)
-    line = straight_line(below[trained.index].to_numpy(), trained.to_numpy(), below[truth.index].to_numpy())[0]
-    return row | study.predict(item.name).score(truth) | {"line_mae": float((truth - line).abs().mean())}
+    prediction = study.predict(item.name)
+    data = prediction.chain.data[item.top]
+    line, _ = data.line(below.reindex(prediction.pool.ids).to_numpy(), prediction.pool.rows(truth.index))
+    return row | prediction.score(truth) | {"line_mae": float((truth - line).abs().mean())}
 
 
 def learning_curve(

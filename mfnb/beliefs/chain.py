@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from mfnb.beliefs.pool import Pool
 from mfnb.cache import Arrays, Key, cached
-from mfnb.core.arrays import Bools, Ints
+from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.autoregressive import Known, Posterior, Values, fit_level
 from mfnb.core.estimate import Estimate, Outset
 from mfnb.core.hyperparameters import Recipe
-from mfnb.core.scores import straight_line
+from mfnb.core.lower_levels import is_worse_guide, terms_of_levels
 from mfnb.core.tails import TailPrior
 from mfnb.models import default, tails
+from mfnb.models.compositions import within_compositions
 from mfnb.models.model import Features, Model, Situation
 from mfnb.models.registry import models
 from mfnb.properties import Kind, Property
@@ -56,6 +58,7 @@ class Chain:
     is_lasting: bool  # whether the study will be opened again, so that large fits are worth keeping on disk
     unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
     _checked: dict[Path, Fit] = field(default_factory=dict)  # the fits that are known to be up to date
+    _passed_over: dict[str, set[str]] = field(default_factory=dict)  # by the level that does not build on them
 
     @cached_property
     def model(self) -> Model:
@@ -99,7 +102,12 @@ class Chain:
         """The levels at which work can be planned: those above the last one that is given."""
         levels = list(self.property.levels)
         above_given = levels[levels.index(self.given[-1]) + 1 :] if self.given else levels
-        return [level for level in above_given if level not in self.unused or level == self.property.top]
+        top = self.property.top
+        return [
+            level
+            for level in above_given
+            if level == top or not (level in self.unused or self.is_passed_over(level, top))
+        ]
 
     def is_outnumbered(self, level: str, top: str) -> bool:
         """Whether a level up to `top` has so many more values than this lower one that it is better off without it."""
@@ -107,6 +115,26 @@ class Chain:
         above = levels[levels.index(level) + 1 : levels.index(top) + 1]
         most = max((len(self.data[name].rows) for name in above), default=0)
         return most >= _SELF_SUFFICIENT and len(self.data[level].rows) < most / 2
+
+    def is_passed_over(self, level: str, top: str) -> bool:
+        """Whether the values of `top` follow a cheaper level better than this lower one."""
+        if top not in self._passed_over:
+            guides = [name for name in self._lower(top) if not self.is_outnumbered(name, top)]
+            self._passed_over[top] = set()
+            for cheaper, dearer in combinations(guides, 2):
+                if is_worse_guide(self._expected(dearer), self._expected(cheaper), self.data[top]):
+                    self._passed_over[top].add(dearer)
+            built_on = max((guides.index(name) for name in guides if name not in self._passed_over[top]), default=0)
+            self._passed_over[top] -= set(guides[:built_on])
+        return level in self._passed_over[top]
+
+    def _lower(self, level: str) -> list[str]:
+        """The lower levels that have values."""
+        return [name for name in self.property.below(level) if name in self.observed]
+
+    def _expected(self, level: str) -> Floats:
+        """(crystals,) a level's values, and its predictions where it has none."""
+        return self.fitted(self.path(level)).mean
 
     def covered(self, level: str) -> Bools:
         """(crystals,) whether a crystal has a value at this level, or one is on its way."""
@@ -132,8 +160,9 @@ class Chain:
 
     def path(self, level: str) -> Path:
         """The levels up to this one that its prediction goes through."""
-        lower = [name for name in self.property.below(level) if name in self.observed]
-        return *(name for name in lower if not self.is_outnumbered(name, level)), level
+        lower = [name for name in self._lower(level) if not self.is_outnumbered(name, level)]
+        lower = [name for name in lower if not self.is_passed_over(name, level)]
+        return *(name for name in lower if not self.is_passed_over(name, lower[-1])), level
 
     def planned_path(self, level: str) -> Path:
         """`path`, with the levels that may get values. They take part through their priors."""
@@ -170,7 +199,8 @@ class Chain:
         )
         below = self._fit_of(path[:-1]).key if len(path) > 1 else ""
         roles = repr([(level in self.given, self.property.sign) for level in path])
-        features = self.features(path[-1]).key
+        others = [self._fit_of(self.path(level)).key for level in self._other_guides(path)]
+        features = Key.of("guides", _FIT_VERSION, self.features(path[-1]).key, *others, data.makeup.counts)
         situation = repr([self.property.kind, self._relaxes(path)])
         arrays = data.rows, data.values, data.errors, self.groups, self.vouched[path[-1]]
         return Key.of("fit", _FIT_VERSION, priors, situation, roles, features, below, *arrays)
@@ -221,14 +251,24 @@ class Chain:
 
     def recipe(self, path: Path, count: int) -> Recipe:
         """The priors of the last level of a path, for `count` values. The published ones say nothing without any."""
-        features = self.features(path[-1])
+        makeup = self.data[path[-1]].makeup
+        features = within_compositions(self.features(path[-1]), makeup)
         given = [level for level in path[:-1] if level in self.given]
         if given:
             features = default.with_parts(features, self.data[given[-1]], self.pool.landscape.memo)
         if len(path) > 1 and path[-2] not in given:
             features = default.without_trend(features)
+        if others := [self._expected(level) for level in self._other_guides(path)]:
+            terms = terms_of_levels(self.fitted(path[:-1]).mean, others, makeup)
+            features = replace(features, terms=(*features.terms, *terms))
         model = self.model if count else default.MODEL
         return model.recipe(features, self._situation(path, count))
+
+    def _other_guides(self, path: Path) -> list[str]:
+        """The lower levels that inform the last of a path without being built on. The published models use none."""
+        if len(path) < 2 or not self.model.uses_blocks:
+            return []
+        return [name for name in self._lower(path[-1]) if name != path[-2] and not self.is_outnumbered(name, path[-1])]
 
     def _situation(self, path: Path, count: int) -> Situation:
         added = self._expected_variance(path) if len(path) > 1 else None
@@ -241,8 +281,9 @@ class Chain:
             is_given = self.property.levels[below] == 0 or self.computed[below].all()
             return _SHRINKAGE if is_given else _SHRINKAGE**2
         data = self.data[below]
-        if len(data.rows) < _FEWEST_TO_MEASURE or not np.ptp(data.values):
+        within = data.makeup.within(data.values, data.rows)
+        if len(data.rows) < _FEWEST_TO_MEASURE or not np.ptp(within):
             return _SHRINKAGE * self._expected_variance(path[:-1])
-        lower = self.fitted(path[:-2]).mean[data.rows]
-        line, _ = straight_line(lower, data.values, lower)
-        return _SHRINKAGE * max(float((data.values - line).var() / data.values.var()), _LEAST_ADDED)
+        line, _ = data.line(self.fitted(path[:-2]).mean, data.rows)
+        misses = (data.values - line) / data.makeup.sizes[data.rows]
+        return _SHRINKAGE * max(float(misses.var() / within.var()), _LEAST_ADDED)

@@ -124,6 +124,12 @@ class Prediction:
         for level in self.chain.observed[: self.chain.observed.index(self.level)]:
             if self.chain.is_outnumbered(level, self.level):
                 notes.append(f"Level {level} is left out while it has under half as many values as a level above it.")
+            elif self.chain.is_passed_over(level, self.level):
+                notes.append(
+                    f"A cheaper level foretells {self.level} better than {level} does, and is built on instead."
+                )
+        if self.belief.posterior.offset_sd:
+            notes.append("Some species have no value at this level yet, so their crystals are very uncertain.")
         if self.relative:
             notes.append("The level has no gas-phase reference, so energies are relative to its lowest computed one.")
         if len(self.outliers):

@@ -110,14 +110,16 @@ def cross_validate(chain: Chain, level: str) -> Validation:
             _refitted(chain, path, estimate, data) if len(data.rows) < _REFIT_BELOW else _left_out(estimate, data)
         )
 
-    below = _level_below(chain, path)[data.rows]
+    below = _level_below(chain, path)
+    is_checked = np.zeros(len(data.rows), bool)  # the only values of a species cannot be predicted from the others
     line = np.zeros(len(data.rows))
     line_width = np.zeros(len(data.rows))
     for held in _folds(len(data.rows)):
-        line[held], line_width[held] = scores.straight_line(below[~held], data.values[~held], below[held])
+        line[held], line_width[held] = data.subset(~held).line(below, data.rows[held])
+        is_checked[held] = ~data.makeup.lacks_offset(data.rows[~held])[data.rows[held]]
     table = predicted.loc[data.rows].assign(line=line, line_lower=line - line_width, line_upper=line + line_width)
     return Validation(
-        table=table.set_axis(chain.pool.ids[data.rows]),
+        table=table.set_axis(chain.pool.ids[data.rows])[is_checked],
         unit=chain.property.unit,
         baseline=f"A straight line on {path[-2]}" if len(path) > 1 else "The mean of the values",
         learned_from=chain.features(level).title,
@@ -166,7 +168,7 @@ def learning_curve(chain: Chain, level: str, rng: np.random.Generator) -> pd.Dat
     path = chain.path(level)
     data = chain.data[level]
     count = len(data.rows)
-    below = _level_below(chain, path)[data.rows]
+    below = _level_below(chain, path)
     sizes = np.empty(0, int)
     if count >= 2 * FEWEST:
         largest = min(_CURVE_SHARE * count, _CURVE_MOST)
@@ -176,9 +178,12 @@ def learning_curve(chain: Chain, level: str, rng: np.random.Generator) -> pd.Dat
     for order, size in product(orders, sizes):
         used = order[:size]
         held = order[size : size + _CURVE_MOST]
+        held = held[~data.makeup.lacks_offset(data.rows[used])[data.rows[held]]]
+        if not len(held):
+            continue
         with part_of("Tracing the learning curve", len(rows), len(orders) * len(sizes), counted=False):
             mean, _ = chain.fit(path, data.subset(used)).moments(data.rows[held])
-        line, _ = scores.straight_line(below[used], data.values[used], below[held])
+        line, _ = data.subset(used).line(below, data.rows[held])
         rows.append((size, np.abs(mean - data.values[held]).mean(), np.abs(line - data.values[held]).mean()))
     return pd.DataFrame(rows, columns=[level, "mae", "line_mae"])
 

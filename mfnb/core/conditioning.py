@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +10,23 @@ import numpy as np
 from mfnb import limits
 from mfnb.core.arrays import Floats
 from mfnb.core.conjugate import Regression, regress
-from mfnb.core.designs import sample_rows
 from mfnb.core.hyperparameters import JITTER, Hyperparameters, Recipe, Training
+from mfnb.core.makeup import Makeup
 from mfnb.core.posterior import Below, Posterior, Scales, Tuning
 from mfnb.core.values import Values
 
 _TUNING_VALUES = 500  # hyperparameters gain little from more
 _FARTHEST_STANDING = 2.5  # the noise stops growing this many standard deviations along the level below
 _ABSURD_SHARE = 0.01  # at each end of a level, this share may be failed calculations
+_UNKNOWN_OFFSET = 100  # in spreads of the landscape: the sd of a species' offset while it has no value
 
 
 class Units(NamedTuple):
-    """Standard values are (value - centre) / scale. `trend` (crystals, 1 or 2) holds ones and the level below."""
+    """Standard values are (value - centre) / scale."""
 
-    centre: float
+    centre: Floats  # (crystals,)
     scale: float
-    trend: Floats
+    below: Floats | None  # (crystals,) the level below in these units
 
 
 class Conditioner:
@@ -33,16 +35,25 @@ class Conditioner:
     def __init__(self, recipe: Recipe, data: Values, below: Below | None) -> None:
         self.below = below
         self.known = data.exact()
-        data = data.subset(sample_rows(len(data.rows), limits.TRAINING_VALUES))
+        data = data.subset(data.spread_places(limits.TRAINING_VALUES))
+        makeup = data.makeup
+        if makeup.is_mixed:  # whatever the model, it must not depend on the species' zeros
+            recipe = replace(recipe, standardise=True, intercept_precision=0.0)
         self.rows = data.rows
+        self.tuning_places = data.spread_places(_TUNING_VALUES)
+        self.offsets = makeup.offsets(data.rows)
         self.units = standard_units(recipe, data, below)
-        self.values = (data.values - self.units.centre) / self.units.scale
+        self.values = (data.values - self.units.centre[data.rows]) / self.units.scale
         self.error_variance = (data.errors / self.units.scale) ** 2
         self.inherited = None  # (n, n) the level below's covariance at the values, where it has any
         if below and np.isnan(below.known[self.rows]).any():
             self.inherited = below.covariance(self.rows, self.rows) / self.units.scale**2
-        standing = np.clip(self.units.trend[:, 1], -_FARTHEST_STANDING, _FARTHEST_STANDING) if below else None
-        self.space = Hyperparameters(recipe, standing)
+        self.trend = self.offsets.measured
+        standing = None
+        if self.units.below is not None:
+            self.trend = np.column_stack([self.trend, self.units.below])
+            standing = np.clip(makeup.within(self.units.below), -_FARTHEST_STANDING, _FARTHEST_STANDING)
+        self.space = Hyperparameters(recipe, standing, sizes=makeup.sizes if makeup.is_mixed else None)
 
     @property
     def needs_scales(self) -> bool:
@@ -51,7 +62,7 @@ class Conditioner:
 
     def tuned(self, doubt: Floats, scales: Scales, start: Floats | None = None) -> Posterior:
         """The posterior at the mode of the hyperparameters, sought from the logarithms `start`."""
-        training = self._training(doubt, scales).subset(sample_rows(len(self.rows), _TUNING_VALUES))
+        training = self._training(doubt, scales).subset(self.tuning_places)
         return self.posterior(Tuning(logs=self.space.mode(training, start), doubt=doubt, scales=scales))
 
     def posterior(self, tuning: Tuning) -> Posterior:
@@ -67,7 +78,9 @@ class Conditioner:
             known=self.known,
             centre=self.units.centre,
             scale=self.units.scale,
-            trend=self.units.trend,
+            trend=self.trend,
+            unknown_offsets=self.offsets.unknown,
+            offset_sd=_UNKNOWN_OFFSET * self.units.scale if len(self.rows) and self.offsets.unknown.size else 0.0,
             kernel=kernel,
             carried=scales.squared_slope / scales.variance / self.units.scale**2,
             training=training,
@@ -83,34 +96,37 @@ class Conditioner:
         extra = np.diag(self._noise(doubt, scales))
         if self.inherited is not None:
             extra += scales.squared_slope / scales.variance * self.inherited
-        return Training(rows=self.rows, values=self.values, trend=self.units.trend[self.rows], extra=extra)
+        return Training(rows=self.rows, values=self.values, trend=self.trend[self.rows], extra=extra)
 
 
 def fitted_scales(fit: Regression) -> Scales:
-    """The posterior means of sigma² and of the squared slope."""
-    if len(fit.coefficients) == 1:
+    """The posterior means of sigma² and of the squared slope. Without a level below, the second is never used."""
+    if not len(fit.coefficients):
         return Scales(variance=fit.variance)
-    squared_slope = fit.coefficients[1] ** 2 + fit.variance * fit.coefficient_covariance[1, 1]
+    squared_slope = fit.coefficients[-1] ** 2 + fit.variance * fit.coefficient_covariance[-1, -1]
     return Scales(variance=fit.variance, squared_slope=float(squared_slope))
 
 
 def standard_units(recipe: Recipe, data: Values, below: Below | None) -> Units:
-    """Centre the values on their median, and scale them by the spread of the level below, or else by their own."""
-    ones = np.ones((data.size, 1))
+    """Take each species' typical offset from the values, and scale them by the spread of the level below, or else by
+    their own. Spreads are measured within compositions."""
+    makeup = data.makeup
     if not recipe.standardise:
-        return Units(centre=0.0, scale=1.0, trend=np.column_stack([ones, below.mean]) if below else ones)
-    has_values = len(data.rows) > 0
-    centre = float(np.median(data.values)) if has_values else 0.0
-    own_scale = (float(data.values.std()) if has_values else 0.0) or abs(centre) or 1.0
+        return Units(centre=np.zeros(data.size), scale=1.0, below=below.mean if below else None)
+    origin = makeup.species_part(below.mean) if below else np.zeros(data.size)
+    centre = origin + makeup.species_part(data.values - origin[data.rows], data.rows)
+    own_spread = float(makeup.within(data.values, data.rows).std()) if len(data.rows) else 0.0
+    own_size = abs(float(centre[0])) if len(data.rows) and not makeup.is_mixed else 0.0
+    own_scale = own_spread or own_size or 1.0
     if not below:
-        return Units(centre=centre, scale=own_scale, trend=ones)
-    scale = typical_spread(below) or own_scale
-    origin = float(np.median(below.mean))
-    trend = np.column_stack([ones, (below.mean - origin) / scale])
-    return Units(centre=centre if has_values else origin, scale=scale, trend=trend)
+        return Units(centre=centre, scale=own_scale, below=None)
+    scale = typical_spread(below, makeup) or own_scale
+    return Units(centre=centre, scale=scale, below=(below.mean - origin) / scale)
 
 
-def typical_spread(level: Below) -> float:
-    """The standard deviation of a level over the pool, unmoved by a few absurd values."""
-    trimmed = np.clip(level.mean, *np.quantile(level.mean, [_ABSURD_SHARE, 1 - _ABSURD_SHARE]))
-    return float(np.sqrt((trimmed - trimmed[0]).var() + level.variance.mean()))
+def typical_spread(level: Below, makeup: Makeup) -> float:
+    """The standard deviation of a level within compositions, unmoved by a few absurd values or by unknown offsets."""
+    within = makeup.within(level.mean)
+    trimmed = np.clip(within, *np.quantile(within, [_ABSURD_SHARE, 1 - _ABSURD_SHARE]))
+    variances = np.bincount(makeup.groups, level.variance / makeup.sizes**2) / np.bincount(makeup.groups)
+    return float(np.sqrt(trimmed.var() + variances.min()))

@@ -8,6 +8,8 @@ from scipy.linalg import lapack
 
 from mfnb.core.arrays import Floats
 
+_UNCHECKED = 1e-8  # a value whose precision falls to this share is the only one that fixes some coefficient
+
 
 class ConjugatePrior(NamedTuple):
     """Coefficients ~ N(mean, variance / precision), where zero precision is flat; variance ~ IG(alpha, gamma)."""
@@ -55,8 +57,9 @@ class Regression:
         """Each value's residual when it is predicted from the others, and that residual's variance."""
         trend = self.whitener.T @ self.white_trend
         diagonal = np.einsum("ij,ij->j", self.whitener, self.whitener)
-        variances = 1 / np.maximum(diagonal - (trend @ self.coefficient_covariance * trend).sum(axis=1), 1e-300)
-        return self.weights * variances, variances
+        precisions = diagonal - (trend @ self.coefficient_covariance * trend).sum(axis=1)
+        variances = 1 / np.maximum(precisions, _UNCHECKED * diagonal)
+        return np.where(precisions > _UNCHECKED * diagonal, self.weights * variances, 0.0), variances
 
     def surprise(self, excused: Floats | float = 0.0) -> Floats:
         """(n,) the size of each value's leave-one-out t statistic, were its variance smaller by `excused`."""

@@ -39,7 +39,7 @@ class Recipe:
 
 
 class Training(NamedTuple):
-    """n values at `rows`, their `trend` (n, 1 or 2) of intercept and level below, and extra covariance (n, n)."""
+    """n values at `rows`, their `trend` (n, columns) of offsets then the level below, and extra covariance (n, n)."""
 
     rows: Ints
     values: Floats
@@ -53,10 +53,13 @@ class Training(NamedTuple):
 
 class Hyperparameters:
     """A recipe's logarithms as one vector: the terms' weights, the noise, the slope's variance, the noise's growth,
-    the length scales. `standing` (crystals,) is the standardised level below, along which the noise grows."""
+    the length scales. `standing` (crystals,) is the standardised level below, along which the noise grows, and
+    `sizes` (crystals,) multiply the process."""
 
-    def __init__(self, recipe: Recipe, standing: Floats | None = None) -> None:
-        self.recipe, self.standing = recipe, standing
+    def __init__(self, recipe: Recipe, standing: Floats | None = None, sizes: Floats | None = None) -> None:
+        self.recipe = recipe
+        self.standing = standing
+        self.sizes = sizes
         terms = recipe.terms
         priors = [term.weight for term in terms] + [recipe.noise, recipe.slope_variance, recipe.noise_growth]
         ends = len(priors) + np.cumsum([0] + [term.length_count for term in terms])
@@ -74,14 +77,25 @@ class Hyperparameters:
         """The kernel with these hyperparameters."""
         values, count = np.exp(logs), len(self.recipe.terms)
         lengths = tuple(values[part] for part in self.lengths)
-        return Kernel(self.recipe.terms, values[:count], lengths, values[count], values[count + 2], self.standing)
+        return Kernel(
+            terms=self.recipe.terms,
+            weights=values[:count],
+            lengths=lengths,
+            noise=values[count],
+            growth=values[count + 2],
+            standing=self.standing,
+            sizes=self.sizes,
+        )
 
     def prior(self, logs: Floats, trend: Floats) -> ConjugatePrior:
-        """The prior of the trend's coefficients. Without data, the intercept is held at zero."""
-        recipe, size = self.recipe, trend.shape[1]
-        intercept = recipe.intercept_precision if len(trend) else 1e12
-        precision = np.array([intercept, np.exp(-logs[len(recipe.terms) + 1])])
-        return ConjugatePrior(np.array([0, recipe.slope])[:size], precision[:size], recipe.alpha, recipe.gamma)
+        """The prior of the trend's coefficients."""
+        recipe = self.recipe
+        mean = np.zeros(trend.shape[1])
+        precision = np.full(trend.shape[1], float(recipe.intercept_precision))
+        if self.standing is not None:
+            mean[-1] = recipe.slope
+            precision[-1] = np.exp(-logs[len(recipe.terms) + 1])
+        return ConjugatePrior(mean, precision, recipe.alpha, recipe.gamma)
 
     def mode(self, training: Training, start: Floats | None = None) -> Floats:
         """The logarithms at the posterior mode."""
@@ -120,7 +134,16 @@ class Objective:
     """The negative log posterior of the hyperparameters, with the trend and sigma² integrated out."""
 
     def __init__(self, space: Hyperparameters, training: Training) -> None:
-        self.space, self.training = space, training
+        if space.sizes is not None:  # per unit of size, the process is the same for all crystals
+            sizes = space.sizes[training.rows]
+            training = Training(
+                rows=training.rows,
+                values=training.values / sizes,
+                trend=training.trend / sizes[:, None],
+                extra=training.extra / np.outer(sizes, sizes),
+            )
+        self.space = space
+        self.training = training
         terms, count = space.recipe.terms, len(training.rows)
         self.features = [term.features[training.rows].astype(float) for term in terms]
         self.matrices = np.empty((len(terms), count, count))  # each term's, unweighted
@@ -164,7 +187,7 @@ class Objective:
         gradient[count] += on_noise.sum()
         if kernel.standing is not None:
             gradient[count + 2] += on_noise @ kernel.standing[self.training.rows]
-        for below in self.training.trend.T[1:]:
+            below = self.training.trend[:, -1]
             gradient[count + 1] += np.exp(logs[count + 1]) * (below @ pull @ below)
         for t, square in squares.items():
             term = kernel.terms[t]

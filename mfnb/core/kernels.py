@@ -65,7 +65,8 @@ class Term:
 class Kernel:
     """Terms with their `weights` (terms,), `lengths` (one array per term) and the white `noise` variance.
 
-    The noise is multiplied by `growth` for each unit of `standing` (crystals,), if that is given.
+    The noise is multiplied by `growth` for each unit of `standing` (crystals,), if that is given. `sizes`
+    (crystals,) multiply each crystal's whole process.
     """
 
     terms: tuple[Term, ...]
@@ -74,9 +75,14 @@ class Kernel:
     noise: float
     growth: float = 1.0
     standing: Floats | None = None
+    sizes: Floats | None = None
+
+    def sizes_of(self, rows: Ints) -> Floats:
+        """What multiplies the process of each row."""
+        return np.ones(len(rows)) if self.sizes is None else self.sizes[rows]
 
     def noises(self, rows: Ints) -> Floats:
-        """The white noise variance of each row."""
+        """The white noise variance of each row, per unit of size."""
         return self.noise * self.growth ** (np.zeros(len(rows)) if self.standing is None else self.standing[rows])
 
     def matrix(self, a: Ints, b: Ints) -> Floats:
@@ -88,17 +94,20 @@ class Kernel:
             total = part if total is None else np.add(total, part, out=total)
         total = np.zeros((len(a), len(b))) if total is None else total
         _add_noise(total, a, b, self.noises(a))
+        if self.sizes is not None:
+            total *= np.outer(self.sizes[a], self.sizes[b])
         return total
 
     def products(self, a: Ints, b: Ints, vector: Floats) -> Floats:
         """(len(a), terms) each term's covariance between the rows, times a `vector` (len(b),)."""
         columns = []
+        vector = vector * self.sizes_of(b)
         for term, weight, lengths in zip(self.terms, self.weights, self.lengths, strict=True):
             left, right = term.scaled(a, lengths), term.scaled(b, lengths)
             columns.append(
                 weight * (left @ (vector @ right) if term.shape == "linear" else term.matrix(left, right) @ vector)
             )
-        return np.column_stack(columns)
+        return np.asarray(np.column_stack(columns) * self.sizes_of(a)[:, None])
 
     def diagonal(self, rows: Ints) -> Floats:
         """The variance of each row."""
@@ -106,7 +115,7 @@ class Kernel:
         for term, weight in zip(self.terms, self.weights, strict=True):
             features = term.features[rows]
             total += weight * (np.einsum("ij,ij->i", features, features, dtype=float) if term.shape == "linear" else 1)
-        return total
+        return np.asarray(total * self.sizes_of(rows) ** 2)
 
     def draws(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
         """Joint prior draws (len(rows), count) at distinct rows, in time linear in the rows once they are many."""
@@ -125,6 +134,8 @@ class Kernel:
                 total[block] += path(rows[block])
 
         thread_map(add, blocks(len(rows), 256), "Drawing from the model")
+        if self.sizes is not None:
+            total *= self.sizes[rows, None].astype(np.float32)
         return total
 
 

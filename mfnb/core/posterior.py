@@ -67,7 +67,7 @@ class _PriorDraws(NamedTuple):
 
     rows: Ints  # sorted
     paths: Floats  # (rows, draws) of the process
-    shifts: Floats  # (1 or 2, draws) of the trend's coefficients
+    shifts: Floats  # (columns, draws) of the trend's coefficients
     errors: Floats  # (n, draws) of the training values
 
 
@@ -80,9 +80,11 @@ class Posterior:
 
     below: Below | None
     known: Floats  # (crystals,) exact values, NaN elsewhere
-    centre: float
+    centre: Floats  # (crystals,)
     scale: float
-    trend: Floats  # (crystals, 1 or 2)
+    trend: Floats  # (crystals, columns) the offsets that the values fix, then the level below if there is one
+    unknown_offsets: Floats  # (crystals, sums) how much each holds of the offsets that no value fixes
+    offset_sd: float  # of those, in the values' unit
     kernel: Kernel
     carried: float  # the share of the level below's covariance that enters this one's
     training: Training
@@ -114,7 +116,7 @@ class Posterior:
     @property
     def slope(self) -> float:
         """The posterior mean of the slope on the level below."""
-        return float(self.fit.coefficients[1]) if self.below else 0.0
+        return float(self.fit.coefficients[-1]) if self.below else 0.0
 
     @property
     def unit_variance(self) -> float:
@@ -131,17 +133,25 @@ class Posterior:
         """(crystals,) equation 7."""
         return self._moments.variance
 
+    @cached_property
+    def offset_variance(self) -> Floats:
+        """(crystals,) the part of `variance` that is owed to species without a value."""
+        return np.asarray(np.square(self.offset_sd * self.unknown_offsets).sum(axis=1))
+
     @property
     def inherited_variance(self) -> Floats:
-        """(crystals,) the part of `variance` that is owed to the level below. It is exact where the data nest."""
+        """(crystals,) the part of `variance` that is owed to the level below, or to species without a value.
+
+        It is exact where the data nest.
+        """
         if not self.below:
-            return np.zeros(len(self.known))
-        return np.minimum(self.unit_variance * self.carried * self.below.variance, self.variance)
+            return self.offset_variance
+        return np.minimum(self.unit_variance * self.carried * self.below.variance + self.offset_variance, self.variance)
 
     @property
     def values(self) -> Floats:
         """(n,) the training values in their own unit."""
-        return self.centre + self.scale * self.training.values
+        return np.asarray(self.centre[self.training.rows] + self.scale * self.training.values)
 
     @property
     def error_variance(self) -> Floats:
@@ -172,12 +182,12 @@ class Posterior:
         variance += np.einsum("ij,ij->i", trend @ self.fit.coefficient_covariance, trend)
         if self.below:
             variance += self.carried * self.below.variance[rows]
-        return self._in_units(mean, variance)
+        return self._in_units(rows, mean, variance)
 
-    def _in_units(self, mean: Floats, variance: Floats) -> Moments:
+    def _in_units(self, rows: Ints, mean: Floats, variance: Floats) -> Moments:
         return Moments(
-            mean=self.centre + self.scale * mean,
-            variance=self.unit_variance * np.maximum(variance, _LEAST_VARIANCE),
+            mean=self.centre[rows] + self.scale * mean,
+            variance=self.unit_variance * np.maximum(variance, _LEAST_VARIANCE) + self.offset_variance[rows],
         )
 
     def parts(self) -> Floats:
@@ -193,7 +203,7 @@ class Posterior:
     def left_out(self) -> Moments:
         """Mean and variance at each training row given the other values, with the hyperparameters held."""
         residuals, variances = self.fit.leave_one_out()
-        return self._in_units(self.training.values - residuals, variances - self.noise)
+        return self._in_units(self.training.rows, self.training.values - residuals, variances - self.noise)
 
     def covariance(self, a: Ints, b: Ints) -> Floats:
         """Posterior covariance (len(a), len(b))."""
@@ -204,6 +214,8 @@ class Posterior:
         covariance += trend_a @ self.fit.coefficient_covariance @ trend_b.T
         covariance *= self.unit_variance * np.isnan(self.known[a])[:, None]
         covariance *= np.isnan(self.known[b])
+        if self.offset_sd:
+            covariance += self.offset_sd**2 * self.unknown_offsets[a] @ self.unknown_offsets[b].T
         return covariance
 
     def _prior(self, a: Ints, b: Ints) -> Floats:
@@ -240,12 +252,15 @@ class Posterior:
 
     @serial_blas()
     def add_inherited(self, draws: Floats, rows: Ints, rng: np.random.Generator) -> Floats:
-        """Add to `draws` (len(rows), count) what the levels below leave uncertain, and return them."""
+        """Add to `draws` (len(rows), count) what the levels below and unknown offsets leave open. Returns them."""
+        if self.offset_sd:
+            offsets = rng.normal(0, self.offset_sd, (self.unknown_offsets.shape[1], draws.shape[1]))
+            draws += self.unknown_offsets[rows] @ offsets
         needed = self._needed(rows)
         if not (self.below and np.isnan(self.below.known[needed]).any() and np.isnan(self.known[rows]).any()):
             return draws
         count = draws.shape[1]
-        slope_sd = np.sqrt(self.fit.variance * self.fit.coefficient_covariance[1, 1])
+        slope_sd = np.sqrt(self.fit.variance * self.fit.coefficient_covariance[-1, -1])
         slopes = rng.normal(self.slope, slope_sd, count) / self.scale
         paths = self.below.deviations(needed, count, rng) * slopes.astype(np.float32)
         no_shifts = np.zeros((self.trend.shape[1], count))

@@ -42,7 +42,7 @@ def relief_of(posterior: Posterior, sign: int, groups: Ints | None, unsound: Boo
     groups = np.zeros(len(unsound), np.int64) if groups is None else groups
     values = sign * posterior.values
     losses = sign * posterior.mean
-    sds = np.sqrt(posterior.variance)
+    sds = np.sqrt(posterior.variance - posterior.offset_variance)
     if len(rows) > 2:
         expected = posterior.left_out()
         losses[rows] = sign * expected.mean

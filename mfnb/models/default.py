@@ -9,7 +9,6 @@ import numpy as np
 from mfnb.cache import Arrays, Key, cached
 from mfnb.core.arrays import Floats
 from mfnb.core.autoregressive import Values, fit_level
-from mfnb.core.designs import sample_rows
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
 from mfnb.descriptors.columns import by_range
@@ -94,17 +93,19 @@ def with_parts(features: Features, given: Values, memory: dict[str, Arrays]) -> 
     """Add a term that rescales each kind of interaction in a level that is given, as a fit to it splits them."""
     if not features.are_interactions or len(features.terms) < 2 or len(given.rows) < _FEWEST_TO_SPLIT:
         return features
-    low, high = np.quantile(given.values, [_TRIMMED, 1 - _TRIMMED])
-    sound = np.flatnonzero((low <= given.values) & (given.values <= high))
-    by_row = sound[np.argsort(given.rows[sound])]
-    sample = given.subset(by_row[sample_rows(len(by_row), _MOST_TO_SPLIT)])
+    makeup = given.makeup
+    within = makeup.within(given.values, given.rows)
+    low, high = np.quantile(within, [_TRIMMED, 1 - _TRIMMED])
+    sound = np.flatnonzero((low <= within) & (within <= high))
+    by_row = given.subset(sound[np.argsort(given.rows[sound])])
+    sample = by_row.subset(by_row.spread_places(_MOST_TO_SPLIT))
 
     def split() -> Arrays:
         situation = Situation(count=len(sample.rows), added=None, relaxes=False)
         parts = fit_level(_recipe(features, situation), sample).parts()
-        parts -= np.median(parts, axis=0)
+        parts = np.column_stack([part - makeup.species_part(part) for part in parts.T]) / makeup.sizes[:, None]
         return {PARTS: parts / (typical_size(parts) or 1.0)}
 
-    key = Key.of(PARTS, MODEL.version, features.key, sample.rows, sample.values, sample.errors)
+    key = Key.of(PARTS, MODEL.version, features.key, sample.rows, sample.values, sample.errors, makeup.counts)
     term = Term(PARTS, cached(key, split, memory)[PARTS], "linear", weight=_PARTS_WEIGHT)
     return replace(features, terms=(*features.terms, term), key=key)

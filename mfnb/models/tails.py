@@ -84,7 +84,8 @@ def _inferred_falls_chance(posterior: Posterior) -> float:
     if len(values) < _FEWEST_TO_TELL or posterior.below is None:
         return most
     below = posterior.below.mean[posterior.training.rows]
-    line, _ = straight_line(below, values, below)
+    offsets = posterior.training.trend[:, :-1]
+    line, _ = straight_line(below, values, below, offsets, offsets)
     line_error = np.abs(values - line).mean()
     if not line_error:
         return least

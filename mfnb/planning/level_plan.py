@@ -40,6 +40,7 @@ class LevelPlan:
         self.covered = chain.covered(level)
         self.open = allowed & chain.available(level)
         self._chain = chain
+        self._makeup = chain.data[level].makeup
         self._rng = rng
         self._weights = weights / weights.sum()
         self._uncovered_weight = float(self._weights[~self.covered].sum())
@@ -75,14 +76,16 @@ class LevelPlan:
         sampled = order[:_WORKING_SET]
         likeliest_picks = order[self.open[order]][: _WORKING_SET // 2]
         on_their_way = order[self.covered[order]][:_GREEDY_PICKS]
-        self._rows = np.unique(np.concatenate([sampled, likeliest_picks, on_their_way]))
+        of_each_composition = order[self.open[order]][self._makeup.first_of_each(order[self.open[order]])]
+        self._rows = np.unique(np.concatenate([sampled, likeliest_picks, on_their_way, of_each_composition]))
         # Priority sampling: a crystal stands for others up to the first priority that is left out.
         floor = self._priority[order[_WORKING_SET]] if len(order) > _WORKING_SET else 0
         weights = np.isin(self._rows, sampled) * np.maximum(self._weights[self._rows], floor) + _TINY
 
-        covariance = replace(self.estimate.posterior, carried=0.0).covariance(self._rows, self._rows)
-        if self.level not in chain.observed:
-            covariance += _UNKNOWN_INTERCEPT * covariance.diagonal().mean()
+        covariance = replace(self.estimate.posterior, carried=0.0, offset_sd=0.0).covariance(self._rows, self._rows)
+        unknown = self._makeup.offsets(chain.data[self.level].rows).unknown[self._rows]
+        if unknown.size:
+            covariance += _UNKNOWN_INTERCEPT * covariance.diagonal().mean() * unknown @ unknown.T
         self._share = float(weights.sum())
         stands_for = self._share / (self._weights[sampled].sum() + _TINY)
         self._reducer = designs.VarianceReducer(covariance, weights, stands_for)
@@ -110,6 +113,9 @@ class LevelPlan:
             return None
         reducer = self.prepare()
         if len(self.picks) < _GREEDY_PICKS and (candidates := self.open[self._rows]).any():
+            if self._makeup.is_mixed:  # a species without a value comes first
+                lacking = candidates & self._makeup.lacks_offset(np.flatnonzero(self.covered))[self._rows]
+                candidates = lacking if lacking.any() else candidates
             gains = reducer.gains() * self._share
             place = int(np.where(candidates, gains * self._preference, -1).argmax())
             self._best = Pick(int(self._rows[place]), float(gains[place]))

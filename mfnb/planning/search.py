@@ -16,6 +16,7 @@ from mfnb.errors import InputError, require_count
 from mfnb.names import find_name
 from mfnb.planning.goal import Target
 from mfnb.planning.plan import Plan, Step, random_numbers
+from mfnb.planning.species_seeds import first_of_species
 from mfnb.registry import discover
 
 SEEDS_REMARK = "These are seeds: the model has nothing to go on yet."
@@ -62,6 +63,10 @@ def plan_search(
     candidates = target.allowed & free
     candidates[forced] = False
     count = max(require_count(count, "n", 0) - len(forced), 0)
+    firsts = first_of_species(target.chains.values(), candidates, forced)[:count]
+    forced = np.concatenate([forced, firsts])
+    candidates[firsts] = False
+    count -= len(firsts)
     plan = Plan([])
     if count and candidates.any():
         plan = strategy.choose(Choice(target, candidates, count, random_numbers(seed, target.chains.values())))

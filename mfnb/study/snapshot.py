@@ -11,6 +11,7 @@ from mfnb.beliefs.chain import Chain, Fit, Path
 from mfnb.beliefs.pool import Pool
 from mfnb.core.autoregressive import Values
 from mfnb.core.designs import sample_rows
+from mfnb.core.makeup import Makeup
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors.descriptor import Geometries
 from mfnb.descriptors.registry import descriptors
@@ -42,12 +43,13 @@ def chain(contents: Contents, name: str) -> Chain:
         describers = {place.level: _describer(contents, place) for place in definition.places}
         fits: dict[Path, Fit] = contents.kept(("fits", definition.key), contents.fact_row(crystals.TOPIC), dict)
 
+    makeup = _makeup(crystal_pool.landscape, definition.item)
     data = {}
     pending = {}
     barred = {}
     vouched = {}
     for level, found in levels.items():
-        everything = Values(len(crystal_pool), found.rows, found.values, found.errors)
+        everything = Values(len(crystal_pool), found.rows, found.values, found.errors, makeup)
         data[level] = everything.subset(found.sound)
         own = [job for job in open_jobs if job.slot == definition.slots[level]]
         pending[level] = crystal_pool.mask(job.id for job in own if job.state == jobs.PENDING)
@@ -67,6 +69,16 @@ def chain(contents: Contents, name: str) -> Chain:
         fits=fits,
         is_lasting=bool(contents.store.path),
     )
+
+
+def _makeup(landscape: Landscape, item: Property) -> Makeup | None:
+    """For an energy over several compositions, the molecules that each crystal's value is for."""
+    if not item.is_energy or not landscape.compositions.is_mixed:
+        return None
+    compositions = landscape.compositions
+    per_formula_unit = np.nan_to_num(values.basis_counts(landscape, item, np.arange(len(landscape))), nan=1.0)
+    atoms = np.array([species.atoms for species in compositions.species])
+    return Makeup.of_counts(compositions.of_crystal, compositions.counts / per_formula_unit[:, None], atoms)
 
 
 def _held(levels: dict[str, values.LevelValues]) -> dict[int, str]:

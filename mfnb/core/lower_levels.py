@@ -1,0 +1,72 @@
+"""How a level uses several lower ones: it builds on the one that foretells it, and learns from the others too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mfnb.core.arrays import Floats
+from mfnb.core.kernels import LogNormal, Term
+from mfnb.core.makeup import Makeup
+from mfnb.core.values import Values
+
+NAME = "lower levels"  # of the kernel's terms
+_FEWEST = 4  # values; fewer cannot tell which of two levels is the better guide
+_SLOPES = (0.5, 2.0)  # a level that is built on is expected to have a slope near 1
+_TRUST = 3.0  # log odds on the dearer of two levels that agree well; of two that do not agree, one is noise
+_ABSURD_SHARE = 0.01  # at each end of a level, this share may be failed calculations
+_SHARE = 0.5  # of the variance that a level adds, for a lower level that agrees well with the one that is built on
+_SHARE_SPREAD = 2.0
+_LEAST_NEWS = 1e-6  # of a level's variance; one that adds less to the level that is built on is a copy of it
+
+
+def is_worse_guide(dearer: Floats, cheaper: Floats, data: Values) -> bool:
+    """Whether `data` follow the `cheaper` of two lower levels (crystals,) so much better that it should be built on."""
+    makeup = data.makeup
+    spare = len(data.rows) - len(makeup.first_of_each(data.rows)) + 1
+    if spare < _FEWEST:
+        return False
+    values = makeup.within(data.values, data.rows)
+    misses = [_miss(makeup.within(guide[data.rows], data.rows), values) for guide in (dearer, cheaper)]
+    log_odds = (spare - 2) * np.log(misses[0] / misses[1])
+    return bool(log_odds > _TRUST * _agreement(_trimmed(dearer, makeup), _trimmed(cheaper, makeup)))
+
+
+def _miss(guide: Floats, values: Floats) -> float:
+    """The mean absolute error of the best line whose slope is plausible."""
+    slopes = np.geomspace(*_SLOPES, 15)
+    residuals = values - slopes[:, None] * guide
+    residuals -= np.median(residuals, axis=1, keepdims=True)
+    return float(np.abs(residuals).mean(axis=1).min()) + 1e-100
+
+
+def _trimmed(level: Floats, makeup: Makeup) -> Floats:
+    within = makeup.within(level)
+    trimmed = np.clip(within, *np.quantile(within, [_ABSURD_SHARE, 1 - _ABSURD_SHARE]))
+    return np.asarray(trimmed - trimmed.mean())
+
+
+def _agreement(a: Floats, b: Floats) -> float:
+    """The squared correlation of two centred levels."""
+    return float((a @ b) ** 2 / ((a @ a) * (b @ b) + 1e-300))
+
+
+def terms_of_levels(main: Floats, others: Sequence[Floats], makeup: Makeup) -> tuple[Term, ...]:
+    """A linear term for what each of the `others` (crystals,) says beyond `main`, the level that is built on.
+
+    Its weight is a share of the variance that a level adds. A level that has nothing in common with `main` gets none.
+    """
+    guide = _trimmed(main, makeup)
+    terms = []
+    for level in others:
+        own = _trimmed(level, makeup)
+        slope = own @ guide / (guide @ guide + 1e-300)
+        news = own - slope * guide
+        agreement = _agreement(own, guide)
+        if news @ news <= _LEAST_NEWS * (own @ own) or not agreement:
+            continue
+        beyond = level - slope * main
+        column = (beyond - makeup.species_part(beyond)) / makeup.sizes / news.std()
+        terms.append(Term(NAME, column[:, None], "linear", weight=LogNormal(_SHARE * agreement, _SHARE_SPREAD)))
+    return tuple(terms)

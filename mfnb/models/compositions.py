@@ -1,0 +1,41 @@
+"""A level's features in a study of several compositions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from mfnb.core.arrays import Floats
+from mfnb.core.designs import sample_rows
+from mfnb.core.kernels import LogNormal, Term
+from mfnb.core.makeup import Makeup
+from mfnb.models.model import Features
+
+_FORMATION_WEIGHT = LogNormal(median=0.3, spread=1.0)  # two levels also differ on what forming a compound gains
+_SAMPLE = 4000  # crystals; enough to fix a spread
+_LEAST_WITHIN = 0.03  # of a block's spread; one that varies less within compositions only tells them apart
+
+
+def within_compositions(features: Features, makeup: Makeup) -> Features:
+    """Rescale each term so that its prior holds within a composition, and let each composition be off as a whole."""
+    if not makeup.is_mixed:
+        return features
+    terms = [_rescaled(term, makeup) for term in features.terms]
+    members = np.eye(len(makeup.shares), dtype=np.float32)[makeup.groups]
+    return replace(features, terms=(*terms, Term("composition", members, "linear", weight=_FORMATION_WEIGHT)))
+
+
+def _rescaled(term: Term, makeup: Makeup) -> Term:
+    rows = sample_rows(len(makeup.groups), _SAMPLE)
+    sample = term.features[rows]
+    sampled = replace(makeup, groups=makeup.groups[rows], sizes=makeup.sizes[rows])
+    overall = _size(sample - sample.mean(axis=0))
+    share = max(_size(sampled.centred(sample)) / overall, _LEAST_WITHIN) if overall else 1.0
+    if term.shape == "linear":
+        return replace(term, weight=LogNormal(term.weight.median / share**2, term.weight.spread))
+    return replace(term, length=LogNormal(term.length.median * share, term.length.spread))
+
+
+def _size(centred: Floats) -> float:
+    return float(np.sqrt(np.square(centred, dtype=float).sum(axis=1).mean()))
