@@ -45,6 +45,9 @@ class LevelPlan:
         self._weights = weights / weights.sum()
         self._uncovered_weight = float(self._weights[~self.covered].sum())
         self._weights_now = self._weights * ~chain.computed[level]
+        has_offset = ~chain.data[level].makeup.lacks_offset(chain.data[level].rows)
+        if self._weights_now @ has_offset:  # the first picks will settle the others' offsets
+            self._weights_now *= has_offset
         self._priority = self._weights / rng.random(len(weights))
         self._spare: Iterator[int] = iter(())
         self._reducer: designs.VarianceReducer | None = None
