@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.chain import Chain, Path
-from mfnb.core import scores
 from mfnb.core.arrays import Bools, Floats
 from mfnb.core.autoregressive import Values
 from mfnb.core.estimate import Estimate
