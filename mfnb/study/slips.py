@@ -147,8 +147,9 @@ def failed_zeros(new: Floats, earlier: Floats, spread_below: float) -> Bools:
     if not len(others):
         return zeros & (len(new) >= _FEW)
     spread = max(_spread(others), spread_below)
-    could_be_relative = (others > 0).all() and zeros.sum() < _FEW  # a lowest crystal, and its twin
-    is_far = spread > 0 and abs(np.median(others)) > _FAR_FROM_ZERO * spread
+    beside = others if zeros.all() else new[~zeros]
+    could_be_relative = (beside > 0).all() and zeros.sum() < _FEW  # a lowest crystal, and its twin
+    is_far = spread > 0 and np.abs(others).min() > _FAR * spread
     return zeros & (is_far and not could_be_relative)
 
 
@@ -208,17 +209,17 @@ def against_below(new: Sample, spread_below: float, same_zero: bool) -> str:
 
 
 def _by_size(new: Sample) -> str:
-    """The slip whose repair alone gives lattice energies of the size of the level below's."""
+    """The slips whose repair gives lattice energies of the size of the level below's."""
 
     def agrees(numbers: Floats) -> bool:
         ratios = (numbers / new.below)[np.isfinite(numbers)]
-        return len(ratios) > 0 and 1 / _NEAR < np.median(ratios) < _NEAR
+        return len(ratios) > 0 and bool(np.mean((ratios > 1 / _NEAR) & (ratios < _NEAR)) > 0.5)
 
     if agrees(new.values) or len(new.values) < _FEW:
         return ""
     if new.values.min() >= 0 and new.values.min() < new.values.max() / 2:  # relative energies can have any size
         return ""
-    return next((repair.cause for repair in _repairs() if agrees(repair.undo(new))), "")
+    return " Or else: ".join(repair.cause for repair in _repairs() if agrees(repair.undo(new)))
 
 
 def against_z(new: Sample) -> str:

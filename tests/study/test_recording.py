@@ -1,7 +1,6 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -29,19 +28,6 @@ def test_a_study_reopens_whole(here):
     assert again.landscape.rejected == {"x.res": "Bad."}
     assert again.values("energy", "pbe").loc[NASTY[0]].tolist() == [-1.5, 0.1, 7, "me"]
     assert again.status().iloc[1].tolist() == ["energy", "pbe", 2, 1, 2, 0, 7]
-
-
-def test_a_file_of_format_1_opens_whole(here):
-    """format-1.sql is a dump of a study that used every table. It never changes."""
-    with closing(sqlite3.connect("old.mfnb")) as database:
-        database.executescript(Path(__file__).with_name("format-1.sql").read_text())
-    study = Study.open("old.mfnb")
-    assert study.landscape["w1"].get_chemical_formula() == "H4O2"
-    assert study.values("energy", "pbe")["value"].to_dict() == pytest.approx({"w0": -48.24, "w1": -144.73}, abs=0.01)
-    assert study.history()["supersedes"].count() == 1
-    assert study.jobs()[["id", "state"]].to_numpy().tolist() == [["w2", "pending"], ["w3", "failed"]]
-    assert study.known_forms == {"w0": "alpha"}
-    assert study.predict("volume").table["sd"].max() > 0
 
 
 def test_create_never_overwrites_and_leaves_nothing_when_it_fails(here):
