@@ -12,6 +12,7 @@ NAMES = (
     "reading",
     "outputs",
     "accuracy",
+    "geometries",
     "planning",
     "navigation",
     "descriptors",

@@ -215,7 +215,8 @@ def _by_size(new: Sample) -> str:
         ratios = (numbers / new.below)[np.isfinite(numbers)]
         return len(ratios) > 0 and bool(np.mean((ratios > 1 / _NEAR) & (ratios < _NEAR)) > 0.5)
 
-    if agrees(new.values) or len(new.values) < _FEW:
+    is_tiny = np.abs(new.values).max() < np.abs(new.below).min() / _FAR_WITHOUT_CAUSE  # two such may be differences
+    if agrees(new.values) or (is_tiny and len(new.values) < _FEW):
         return ""
     if new.values.min() >= 0 and new.values.min() < new.values.max() / 2:  # relative energies can have any size
         return ""
