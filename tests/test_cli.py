@@ -63,7 +63,7 @@ def test_job_folders_there_and_back(mfnb_command, here):
     finish_jobs(here / "batch")
     next((here / "batch").glob("*-0*/dftb.out")).write_text("|  DFTB+ release 25.1\n")
     assert "3 converged, 1 cut off" in mfnb_command("collect a.mfnb")
-    assert "Wrote 1 jobs" in mfnb_command("jobs a.mfnb failed again --code dftb --template mine")
+    assert "Wrote 1 jobs" in mfnb_command("jobs a.mfnb failed again --code dftb --template mine --level pbe")
     assert "Released 1" in mfnb_command("release a.mfnb --state pending")
 
 

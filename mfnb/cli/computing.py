@@ -12,6 +12,7 @@ import typer
 from mfnb.cli import planning
 from mfnb.cli.terminal import Ids, StudyFile, one_or_pairs, open_study, pairs, say, show
 from mfnb.errors import InputError
+from mfnb.names import find_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +63,7 @@ def jobs(
     folder: Annotated[Path, typer.Argument(help="A new folder.")],
     code: Annotated[list[str], typer.Option(help="[LEVEL=]vasp, crystal, aims, castep, qe, cp2k, dftb or raspa.")],
     template: Annotated[list[str], typer.Option(help="[LEVEL=] a starter's name, or your own file or folder.")],
+    level: Annotated[str | None, typer.Option(help="Write only this level's rows, such as the relaxations.")] = None,
     command: Annotated[
         str | None, typer.Option(help="Replaces the call of the program, such as 'srun vasp_std'.")
     ] = None,
@@ -77,6 +79,8 @@ def jobs(
 
     study = open_study(path)
     rows = _batch(study, batch)
+    if level is not None:
+        rows = rows[rows["level"] == find_name(level, list(rows["level"].unique()), "level of the batch")]
     write_jobs(
         study,
         rows,
