@@ -6,14 +6,15 @@ from .descriptors.symmetry_functions import SymmetryFunctions as SymmetryFunctio
 from .errors import DamageError as DamageError
 from .errors import InputError as InputError
 from .errors import SlipError as SlipError
+from .evaluators.calculators import CalculatorEnergy as CalculatorEnergy
 from .evaluators.collecting import collect as collect
-from .evaluators.functions import CalculatorEnergy as CalculatorEnergy
 from .evaluators.functions import Lookup as Lookup
 from .evaluators.job_folders import write_jobs as write_jobs
 from .evaluators.methane import MethaneCapacity as MethaneCapacity
 from .evaluators.methane import MethaneEstimate as MethaneEstimate
 from .evaluators.running import run as run
 from .evaluators.searching import search as search
+from .evaluators.sevennet import sevennet_features as sevennet_features
 from .examples import example_study as example_study
 from .examples import load_example as load_example
 from .formats.codes import copy_starter as copy_starter

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 
@@ -11,3 +12,9 @@ def needs(*programs):
     absent = [program for program in programs if not shutil.which(program)]
     is_skipped = bool(absent) and "MFNB_REQUIRE_PROGRAMS" not in os.environ
     return pytest.mark.skipif(is_skipped, reason=f"needs {' and '.join(absent)} on PATH")
+
+
+def needs_package(name, is_required=True):
+    """The same for a Python package of an extra. One that CI does not install is not `is_required`."""
+    is_skipped = find_spec(name) is None and not (is_required and "MFNB_REQUIRE_PROGRAMS" in os.environ)
+    return pytest.mark.skipif(is_skipped, reason=f"needs the package {name}")

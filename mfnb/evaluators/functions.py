@@ -7,15 +7,14 @@ import math
 import runpy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from mfnb.core.neighbours import inverse, reduced_cell
 from mfnb.crystals.landscape import Landscape, Origin
 from mfnb.errors import InputError
+from mfnb.evaluators.calculators import CalculatorEnergy, is_calculator, is_factory
 from mfnb.evaluators.named import named_evaluators
 from mfnb.evaluators.worker import Failure
 from mfnb.names import listed, safe_name
@@ -49,39 +48,8 @@ class Lookup:
         return Result(value, 0.0 if self.errors is None else float(np.nan_to_num(self.errors.get(id, 0.0))))
 
 
-@dataclass(frozen=True)
-class CalculatorEnergy:
-    """The energy in eV per cell.
-
-    Args:
-        calculator: An ASE calculator, or a function without arguments that makes one.
-        min_width: For calculators without k-points: the cell is repeated until it is this wide (Å).
-    """
-
-    calculator: Any
-    min_width: float = 0.0
-    unit = "eV/cell"
-    relaxes = False
-
-    def __call__(self, atoms: Atoms) -> float:
-        calculator = self.calculator if _is_calculator(self.calculator) else self.calculator()
-        if hasattr(calculator, "profile") or hasattr(calculator, "command"):  # jobs must not share their files
-            calculator.directory = Path(calculator.directory, atoms.info.get("job", "job"))
-        computed = atoms.copy()
-        if self.min_width:
-            computed.set_cell(reduced_cell(np.array(atoms.cell)))
-            computed *= np.ceil(self.min_width * np.linalg.norm(inverse(computed.cell.array), axis=0)).astype(int)
-            computed.wrap()
-        computed.calc = calculator
-        return float(computed.get_potential_energy()) * len(atoms) / len(computed)
-
-
-def _is_calculator(candidate: object) -> bool:
-    return hasattr(candidate, "get_potential_energy") and not isinstance(candidate, type)
-
-
 def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
-    """An evaluator from a function, an ASE calculator, a Series or mapping of known values, or a name.
+    """An evaluator from a function, an ASE calculator or what makes one, known values by id, or a name.
 
     A name is a built-in one, "column:NAME" of the landscape's table, "module:attribute" or "file.py:attribute".
     """
@@ -89,7 +57,7 @@ def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
     if isinstance(given, pd.Series | Mapping):
         values = pd.Series(given)
         return Lookup(values.set_axis(values.index.astype(str)))
-    if _is_calculator(given):
+    if is_calculator(given) or is_factory(given):
         return CalculatorEnergy(given)
     if not callable(given) and not isinstance(given, Lookup):
         raise InputError(f"{given!r} is no evaluator. Give a function of Atoms, an ASE calculator or known values.")
