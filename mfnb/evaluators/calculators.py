@@ -145,7 +145,7 @@ class CalculatorEvaluator:
 
     @property
     def __name__(self) -> str:
-        return self.name or type(self).__name__
+        return self.name or type(self).__qualname__
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_built": []}
