@@ -7,10 +7,11 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import spglib
 
 import mfnb
-from benchmarks.common import Row, duration, empty_cache, ratio, row, seconds
+from benchmarks.common import Row, duration, empty_cache, ratio, row
 from mfnb.crystals import symmetry
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.matching import TWIN, compare_packings, prepare, rmsd_if_same
@@ -23,7 +24,8 @@ T2 = "t2/structures.zip"
 WITH_TWINS = (OXALIC_ACID, "drugs/ly2624803/relaxed.zip", "drugs/blind-test-xxiv-salt-hydrate/structures.zip")
 TIMED = (OXALIC_ACID, "drugs/tolfenamic-acid/relaxed.zip", "drugs/olanzapine/relaxed.zip")
 STRAIN = 0.04  # the sd of the strains that make a large landscape from a small one
-PAIRS = 10  # of twins, and as many of other crystals, that are timed on each landscape
+LARGE_CELL = 16_000  # atoms, at most
+PAIRS = 20  # of twins, and as many of other crystals, that are timed on each landscape
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
@@ -127,29 +129,43 @@ def _against_pymatgen(name: str, crystals: Sequence[Crystal], count: int) -> Ite
         "twins": [(twin.row, twin.other) for twin in find_twins(crystals)[:count]],
         "other crystals": np.random.default_rng(0).choice(len(crystals), (count, 2), replace=False).tolist(),
     }
+    compare_packings(crystals[0], crystals[1])  # loads the compiled code
+    StructureMatcher().fit(structure(crystals[0]), structure(crystals[1]))
     for kind, rows in kinds.items():
         pairs = [(crystals[first], crystals[second]) for first, second in rows]
-        structures = [(structure(first), structure(second)) for first, second in pairs]
-        peer = _cpu_seconds(lambda structures=structures: [StructureMatcher().fit(*pair) for pair in structures])
-        own = _cpu_seconds(lambda pairs=pairs: [compare_packings(*map(_fresh, pair)) for pair in pairs])
-        yield ratio(f"A pair of {kind}, over StructureMatcher, {name}", peer / len(rows), own / len(rows), "10, aim 50")
+        peer = _per_pair(StructureMatcher().fit, structure, pairs)
+        decision = _per_pair(lambda first, second: rmsd_if_same(prepare(first), prepare(second), TWIN), _fresh, pairs)
+        overlay = _per_pair(compare_packings, _fresh, pairs)
+        yield ratio(f"Decide on {kind}, over StructureMatcher.fit, {name}", peer, decision, "10, aim 50")
+        yield ratio(f"Overlay {kind} in full, over StructureMatcher.fit, {name}", peer, overlay, "10, aim 50")
+
+
+def _per_pair(compare: Callable, convert: Callable, pairs: list[tuple[Crystal, Crystal]]) -> float:
+    """The CPU time of a comparison, without that of making the program's own objects."""
+    converted = [(convert(first), convert(second)) for first, second in pairs]
+    return _cpu_seconds(lambda: [compare(first, second) for first, second in converted]) / len(pairs)
+
+
+def _spglib_group(crystal: Crystal) -> int:
+    structure = (crystal.cell, crystal.positions @ np.linalg.inv(crystal.cell), crystal.numbers)
+    return spglib.get_symmetry_dataset(structure, symmetry.TOLERANCE).number
 
 
 def _against_spglib(name: str, crystals: Sequence[Crystal]) -> Iterator[Row]:
-    """What a new study needs of symmetry: each crystal's space group, and its equivalent atoms for the descriptors."""
-    structures = [(own.cell, own.positions @ np.linalg.inv(own.cell), own.numbers) for own in crystals]
+    """Whole tasks, against the same with one call of spglib for each crystal in place of mfnb's own search."""
     start = time.process_time()
-    numbers = [spglib.get_symmetry_dataset(structure, symmetry.TOLERANCE).number for structure in structures]
-    peer = time.process_time() - start  # one call; equivalent atoms that are exact would take a second
+    numbers = [_spglib_group(crystal) for crystal in crystals]
+    peer = time.process_time() - start
+    _start_study(mfnb.Landscape.from_atoms({"first": crystals[0].to_atoms(), "copy": crystals[0].to_atoms()}))
     fresh = [_fresh(crystal) for crystal in crystals]
-    own = _cpu_seconds(lambda: [(crystal.space_group, crystal.sites()) for crystal in fresh])
-    yield ratio(f"Symmetry of {len(crystals):,} crystals, over spglib, {name}", peer, own)
+    search = _cpu_seconds(lambda: [crystal.symmetry for crystal in fresh])
+    naming = _cpu_seconds(lambda: [crystal.space_group for crystal in fresh])
+    clustering = _cpu_seconds(lambda: find_twins(fresh))
+    rest = _cpu_seconds(lambda: _start_study(mfnb.Landscape(pd.DataFrame(index=range(len(fresh))), fresh)))
     agreeing = sum(crystal.space_group == number for crystal, number in zip(fresh, numbers, strict=True))
     yield row(f"Space groups that are spglib's, {name}", f"{agreeing:,} of {len(crystals):,}", "all")
-    landscape = mfnb.Landscape.from_atoms({str(place): crystal.to_atoms() for place, crystal in enumerate(crystals)})
-    _start_study(landscape.select(landscape.ids[:2]))  # loads the compiled code
-    whole = _cpu_seconds(lambda: _start_study(landscape))
-    yield ratio(f"Their table, descriptors and packings, over the same with spglib, {name}", whole - own + peer, whole)
+    yield ratio(f"Cluster {len(fresh):,} crystals, over spglib, {name}", peer + clustering, search + clustering)
+    yield ratio(f"Their table, descriptors and packings, over spglib, {name}", peer + rest, search + naming + rest)
 
 
 def _start_study(landscape: mfnb.Landscape) -> object:
@@ -159,6 +175,8 @@ def _start_study(landscape: mfnb.Landscape) -> object:
 
 
 def _large_cell(crystal: Crystal) -> Row:
-    atoms = crystal.to_atoms().repeat(round((16_000 / len(crystal)) ** (1 / 3) - 0.5))
-    taken = seconds(lambda: mfnb.Landscape.from_atoms({"large": atoms}).table)
-    return row(f"Read a cell of {len(atoms):,} atoms and make its table", duration(taken))
+    atoms = crystal.to_atoms().repeat(int((LARGE_CELL / len(crystal)) ** (1 / 3)))
+    landscape = mfnb.Landscape.from_atoms({"large": atoms})
+    peer = _cpu_seconds(lambda: _spglib_group(landscape.crystals[0]))
+    own = _cpu_seconds(lambda: landscape.table)
+    return ratio(f"The table of one cell of {len(atoms):,} atoms, over spglib", peer, own)

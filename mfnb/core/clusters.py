@@ -18,6 +18,7 @@ class Cluster(NamedTuple):
     positions: Floats  # (points, 3) in Å
     atoms: Ints  # (points,) the skeleton's atom of which each is an image
     starts: Ints  # (molecules + 1,) molecule m has the points starts[m]:starts[m + 1]
+    contacts: Floats  # (molecules,) each one's shortest distance to the central one, in Å
 
 
 class Molecules(NamedTuple):
@@ -145,6 +146,16 @@ def _contacts(
 
 
 @compiled
+def with_ties(contacts: Floats, count: int) -> int:
+    """How many of the rising `contacts` to take, if the first `count` are wanted and no tie may be split."""
+    count = min(count, len(contacts))
+    last = contacts[count - 1]
+    while count < len(contacts) and contacts[count] < last + _TIE:
+        count += 1
+    return count
+
+
+@compiled
 def nearest_molecules(basis: Floats, molecules: Molecules, centre: int, size: int) -> Neighbours:
     """Molecule `centre` and those with the shortest contacts to it: `size` in all, and any that tie with the last."""
     middles = molecules.middles
@@ -157,10 +168,7 @@ def nearest_molecules(basis: Floats, molecules: Molecules, centre: int, size: in
             break
         reach *= 1.2
     order = np.argsort(contacts)
-    last = contacts[order[size - 1]]
-    while size < len(order) and contacts[order[size]] < last + _TIE:
-        size += 1
-    order = order[:size]
+    order = order[: with_ties(contacts[order], size)]
     return Neighbours(molecules=which[order], vectors=vectors[order], contacts=contacts[order])
 
 
@@ -179,4 +187,4 @@ def cluster_around(basis: Floats, molecules: Molecules, centre: int, size: int) 
             for k in range(3):
                 middle = molecules.middles[centre, k] + neighbours.vectors[place, k]
                 positions[point, k] = middle + molecules.offsets[atoms[point], k]
-    return Cluster(positions=positions, atoms=atoms, starts=starts)
+    return Cluster(positions=positions, atoms=atoms, starts=starts, contacts=neighbours.contacts)

@@ -73,7 +73,7 @@ def worst_overlay(first: Skeleton, second: Skeleton, depth: int, tolerance: Tole
     size = CLUSTER_ATOMS if first.is_framework or second.is_framework else CLUSTER_MOLECULES
     nothing = no_fit()
     perfect = Fit(True, -1.0, -1.0, 0, nothing.rigid, nothing.strained, nothing.partners, nothing.places)
-    worst = Worst(Cluster(nothing.places, nothing.partners, nothing.partners), perfect, np.bool_(False))
+    worst = Worst(Cluster(nothing.places, nothing.partners, nothing.partners, np.empty(0)), perfect, np.bool_(False))
     second_leads = _lead(second) > _lead(first)
     for from_second in (second_leads, not second_leads):
         source = second if from_second else first

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mfnb.core.arrays import Floats, Ints
-from mfnb.core.clusters import Cluster, centroids, distance, images_within, spacing
+from mfnb.core.clusters import Cluster, centroids, distance, images_within, spacing, with_ties
 from mfnb.core.jit import compiled
 from mfnb.core.partners import Directory, find_partners
 from mfnb.core.skeletons import Skeleton
@@ -252,7 +252,7 @@ def grow(
             return no_fit()
         if molecules == size:
             break
-        molecules = min(int(_GROWTH * molecules), size)
+        molecules = with_ties(cluster.contacts, int(_GROWTH * molecules))
     partners, places = find_partners(directory, apply(strained, points), cluster.atoms, np.inf)
     rigid = superpose(points, places, np.ones(len(points)), strained.matrix)[0]
     rmsd = _rmsd(apply(rigid, points), places)
