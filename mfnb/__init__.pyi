@@ -45,3 +45,4 @@ from .views.overview import ranking_table as ranking_table
 __version__: str
 from .formats.curves import read_curves as read_curves
 from .formats.structures.atoms import read_atoms as read_atoms
+from .study.tables import record_curves as record_curves

@@ -17,6 +17,7 @@ from mfnb.names import find_name, plain, with_unit
 from mfnb.units import stated_unit
 
 STORED = "stored function values"  # what a function becomes in a study file, which holds no code
+_SUM_LEVELS = {"total": 0.0}  # a sum has one level, at which nothing is ever computed
 _ENERGY_NAMES = ("energy", "lattice energy", "total energy", "free energy", "enthalpy")
 
 
@@ -95,6 +96,8 @@ class Property:
         kind: "lattice energy", "energy term", "amount" or "number". By default, a quantity to minimise is a lattice
             energy if it is called energy or its unit is per mole, molecule, atom or cell, and a quantity to maximise
             is an amount unless its unit is one of energy.
+        sum_of: The names of other properties, whose sum this one is. It then has no levels of its own.
+        temperature: In K, at which curves over temperature are read; by default 300.
     """
 
     name: str
@@ -105,27 +108,38 @@ class Property:
     descriptor: str | tuple[str, ...] | Callable[..., Any] | None
     model: str
     kind: Kind
+    sum_of: tuple[str, ...]
+    temperature: float | None
 
     def __init__(
         self,
         name: str,
         *,
-        levels: Mapping[str, float],
+        levels: Mapping[str, float] | None = None,
         unit: str = "",
         goal: str = "min",
         descriptor: str | Sequence[str] | Callable[..., Any] | None = None,
         model: str = "default",
         kind: str | None = None,
+        sum_of: Sequence[str] = (),
+        temperature: float | None = None,
     ) -> None:
+        terms = (sum_of,) if isinstance(sum_of, str) else tuple(sum_of)
+        if terms and levels not in (None, _SUM_LEVELS):
+            raise InputError(f"'{name}' is a sum, so its terms have the levels. Leave its own out.")
+        if temperature is not None and not (isinstance(temperature, Real) and 0 <= temperature < math.inf):
+            raise InputError(f"The temperature of '{name}' is {temperature!r}. Give a number in K, from 0 up.")
         goal = find_name(goal, ("min", "max"), "goal")
         checked = {
             "name": _checked_name(name),
-            "levels": _checked_levels(name, levels),
+            "levels": _checked_levels(name, _SUM_LEVELS if terms else levels),
             "unit": unit,
             "goal": goal,
             "descriptor": _checked_descriptor(descriptor),
             "model": find_name(model, models(), "model"),
             "kind": Kind(find_name(kind, list(Kind), "kind")) if kind else _default_kind(name, unit, goal),
+            "sum_of": terms,
+            "temperature": None if temperature is None else float(temperature),
         }
         for field, value in checked.items():
             object.__setattr__(self, field, value)
@@ -165,9 +179,10 @@ class Property:
             return None
         return next((name for name in reversed(self.below(level)) if self.levels[name].relaxes), None)
 
-    def label(self, level: str, relative: bool = False) -> str:
-        """Such as "pbe energy (kJ/mol)"."""
-        return with_unit(f"relative {level} {self.name}" if relative else f"{level} {self.name}", self.unit)
+    def label(self, level: str, relative: bool = False, when: str = "") -> str:
+        """Such as "pbe energy (kJ/mol)", for a `level` whose values may be `relative`, and `when` " at 300 K"."""
+        quantity = f"{self.name}{when}" if self.sum_of else f"{level} {self.name}{when}"
+        return with_unit(f"relative {quantity}" if relative else quantity, self.unit)
 
     def to_json(self) -> dict[str, Any]:
         """What `from_json` rebuilds the property from."""
@@ -191,12 +206,12 @@ class Property:
 
     def __repr__(self) -> str:
         defaults = Property(self.name, levels=self.levels, unit=self.unit, goal=self.goal)
-        said: dict[str, Any] = {"levels": self.levels}
+        said: dict[str, Any] = {"sum_of": self.sum_of} if self.sum_of else {"levels": self.levels}
         if self.unit:
             said["unit"] = self.unit
         if self.goal != "min":
             said["goal"] = self.goal
-        for field in ("descriptor", "model", "kind"):
+        for field in ("descriptor", "model", "kind", "temperature"):
             if getattr(self, field) != getattr(defaults, field):
                 said[field] = self.to_json()[field]
         return f"Property({self.name!r}, {', '.join(f'{name}={value!r}' for name, value in said.items())})"
@@ -208,7 +223,7 @@ def _checked_name(name: object) -> str:
     return name
 
 
-def _checked_levels(name: str, levels: Mapping[str, float]) -> dict[str, Level]:
+def _checked_levels(name: str, levels: Mapping[str, float] | None) -> dict[str, Level]:
     if not isinstance(levels, Mapping) or not levels:
         raise InputError(f"Property '{name}' needs levels with costs, such as {{'ff': 0, 'pbe': 0.84}}.")
     checked: dict[str, Level] = {}

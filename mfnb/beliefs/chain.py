@@ -18,13 +18,14 @@ from mfnb.core.estimate import Estimate, Outset
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.lower_levels import is_worse_guide, terms_of_levels
 from mfnb.core.tails import TailPrior
+from mfnb.core.totals import Total
 from mfnb.models import default, tails
 from mfnb.models.compositions import within_compositions
 from mfnb.models.model import Features, Model, Situation
 from mfnb.models.registry import models
 from mfnb.properties import Kind, Property
 
-Belief = Estimate | Known  # both give `mean`, `variance`, `marginals`, `suspect` and joint `deviations`
+Belief = Estimate | Known | Total  # all give `mean`, `variance`, `marginals`, `suspect` and joint `deviations`
 Path = tuple[str, ...]  # the levels through which the last of them is predicted, cheapest first
 _FIT_VERSION = 4  # raise it whenever the Gaussian process gives other numbers for the same priors
 _WORTH_SAVING = 200_000  # crystals x values; a smaller fit is quicker than the disk
@@ -57,6 +58,7 @@ class Chain:
     fits: dict[Path, Fit]  # outlives the chain, so that a level whose data have not changed is not fitted again
     is_lasting: bool  # whether the study will be opened again, so that large fits are worth keeping on disk
     unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
+    temperature: float | None = None  # K, if the values depend on it
     _checked: dict[Path, Fit] = field(default_factory=dict)  # the fits that are known to be up to date
     _passed_over: dict[str, set[str]] = field(default_factory=dict)  # by the level that does not build on them
 
@@ -152,6 +154,14 @@ class Chain:
         """(crystals,) whether a crystal must be relaxed before it can be computed at this level."""
         relaxation = self.property.relaxation_for(level)
         return ~self.computed[relaxation] if relaxation else np.zeros(len(self.pool), bool)
+
+    def method_error(self, level: str) -> float:
+        """How far each crystal's value at a level may be from nature, as a standard deviation."""
+        return self.property.levels[level].method_error
+
+    def level_name(self, level: str) -> str:
+        """What the user is told that a level is."""
+        return level
 
     def floor(self, level: str) -> float:
         """Zero for an amount, unless a value says otherwise; else minus infinity."""

@@ -17,6 +17,7 @@ from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.estimate import Estimate
 from mfnb.core.progress import part_of
 from mfnb.core.threads import blocks
+from mfnb.core.totals import Total
 from mfnb.crystals.landscape import as_numbers
 from mfnb.errors import InputError, require_count
 from mfnb.names import chance_text, listed, two_digits
@@ -38,18 +39,21 @@ class Ranking:
     table: pd.DataFrame
     top: int
     confidence: float
+    about: str  # whether the probabilities are about nature or about the level
 
     def __str__(self) -> str:
         which = (
             "the leader is the true best" if self.top == 1 else f"the leading {self.top} are the true top {self.top}"
         )
-        return f"The chance that {which} is {chance_text(self.confidence, self.table['sd'].any())}."
+        each = " of each composition" if "composition" in self.table else ""
+        chance = chance_text(self.confidence, self.table["sd"].any())
+        return f"The chance that {which}{each} is {chance}. That is about {self.about}."
 
 
 class Prediction:
     """A joint distribution over every crystal's value. It does not change when the study does."""
 
-    def __init__(self, chain: Chain, level: str, seed: int) -> None:
+    def __init__(self, chain: Chain, level: str, seed: int, nature: bool = False) -> None:
         self.chain = chain
         self.pool = chain.pool
         self.level = level
@@ -58,7 +62,11 @@ class Prediction:
         self.unit = chain.property.unit
         self.sign = chain.property.sign
         self.relative = level in chain.relative
-        self.belief = chain.fitted(chain.path(level))
+        self.method_error = chain.method_error(level) if nature else 0.0
+        self.at_level = chain.fitted(chain.path(level))  # the belief about the level itself
+        self.belief = self.at_level
+        if self.method_error:
+            self.belief = Total([self.at_level], error=np.full(len(self.pool), self.method_error))
         self._floor = chain.floor(level)
         self._mean = np.maximum(self.belief.mean, self._floor)
 
@@ -88,7 +96,20 @@ class Prediction:
     @property
     def label(self) -> str:
         """Such as "pbe energy (kJ/mol)"."""
-        return self.chain.property.label(self.level, self.relative)
+        return self.chain.property.label(self.chain.level_name(self.level), self.relative, self.when)
+
+    @property
+    def when(self) -> str:
+        """Such as " at 300 K", or "" if the values do not depend on temperature."""
+        return "" if self.chain.temperature is None else f" at {self.chain.temperature:g} K"
+
+    @property
+    def about(self) -> str:
+        """What the probabilities are about: nature, if they allow for the method's error, or else the level."""
+        level = self.chain.level_name(self.level)
+        if not self.method_error:
+            return f"level {level}, not nature"
+        return f"nature, allowing for an error of {f'{self.method_error:.3g} {self.unit}'.strip()} in {level}"
 
     @cached_property
     def validation(self) -> Validation:
@@ -107,9 +128,9 @@ class Prediction:
         The fit discounts them, and each counts as right in half of the draws until it is accepted or withdrawn. A fall
         at a level that may relax is a find, and is not listed.
         """
-        if not isinstance(self.belief, Estimate) or not self.belief.suspect.any():
+        if not isinstance(self.at_level, Estimate) or not self.belief.suspect.any():
             return pd.DataFrame(columns=["value", "expected", "sd"], index=self.pool.ids[:0], dtype=float)
-        posterior = self.belief.posterior
+        posterior = self.at_level.posterior
         rows = posterior.training.rows
         expected = posterior.left_out()
         columns = {"value": posterior.values, "expected": expected.mean, "sd": np.sqrt(expected.variance)}
@@ -118,7 +139,7 @@ class Prediction:
     @property
     def notes(self) -> list[str]:
         """Sentences on anything unusual about the model or its data."""
-        if not isinstance(self.belief, Estimate):
+        if not isinstance(self.at_level, Estimate):
             return ["Every crystal is computed at this level.", *self._held_notes]
         notes = list(self.chain.features(self.level).notes)
         for level in self.chain.observed[: self.chain.observed.index(self.level)]:
@@ -128,13 +149,13 @@ class Prediction:
                 notes.append(
                     f"A cheaper level foretells {self.level} better than {level} does, and is built on instead."
                 )
-        if self.belief.posterior.offset_sd:
+        if self.at_level.posterior.offset_sd:
             notes.append("Some species have no value at this level yet, so their crystals are very uncertain.")
         if self.relative:
             notes.append("The level has no gas-phase reference, so energies are relative to its lowest computed one.")
         if len(self.outliers):
             notes.append(f"Check the value of {listed(self.outliers.index)}: the other values contradict it.")
-        if (used := len(self.belief.posterior.training.rows)) < (held := len(self.chain.data[self.level].rows)):
+        if (used := len(self.at_level.posterior.training.rows)) < (held := len(self.chain.data[self.level].rows)):
             notes.append(f"The fit uses {used:,} of the {held:,} values; the others count for their own crystals only.")
         return notes + self._held_notes
 
@@ -157,7 +178,7 @@ class Prediction:
 
     def summary(self) -> str:
         """How far to trust the prediction, in plain words."""
-        checked = str(self.validation) if isinstance(self.belief, Estimate) else ""
+        checked = str(self.validation) if isinstance(self.at_level, Estimate) else ""
         return " ".join(filter(None, [self.error_sentence, checked, *self.notes]))
 
     def __repr__(self) -> str:
@@ -182,19 +203,25 @@ class Prediction:
 
     def _field(self, rows: Ints, rng: np.random.Generator) -> contest.Field:
         """These rows and all that they compete with."""
-        eligible = self._comparable(rows)
+        eligible = self.comparable(rows)
         eligible[rows] = True
         best = self.sign * float((self.sign * self._mean[eligible]).min())
         objective = Objective(self.belief, factor=self.sign, best=best, floor=self._floor)
         return objective.field(eligible.astype(float), rng)
 
-    def _comparable(self, rows: Ints) -> Bools:
+    def comparable(self, rows: Ints) -> Bools:
         """(crystals,) the counted crystals that these rows compete with, or `InputError` if they are of two kinds."""
         groups = np.unique(self.chain.groups[rows])
         if len(groups) > 1:
             names = listed(self.pool.landscape.compositions.names[group] for group in groups)
             raise InputError(f"The energies of {names} cannot be compared. Use the hull, or one composition.")
         return np.asarray(self.chain.counted & np.isin(self.chain.groups, groups))
+
+    def leaders(self, count: int) -> Ints:
+        """The rows of the `count` best packings of each composition, by their means."""
+        order = np.argsort(self.sign * self.belief.mean, kind="stable")
+        order = order[self.chain.counted[order]]
+        return np.asarray(order[pd.Series(order).groupby(self.chain.groups[order]).cumcount() < count])
 
     def ranking(self, top: int = 5, draws: int = DRAWS) -> Ranking:
         """Rank by the mean, with each crystal's chance of being the best and of being in the top.
@@ -232,7 +259,7 @@ class Prediction:
             table["packing"] = self.pool.ids[self.pool.standing]
         if chain.groups.any():
             table["composition"] = np.array(self.pool.landscape.compositions.names)[chain.groups]
-        return Ranking(table.iloc[order], top, confidence)
+        return Ranking(table.iloc[order], top, confidence, self.about)
 
     def _tally(self, leaders: Ints, draws: int) -> contest.Tally:
         """Each contest starts from the same seed, so that none depends on which others were asked for."""
@@ -273,13 +300,22 @@ class Prediction:
         wanted = self.pool.packing_rows(known)
         if not len(wanted):
             raise InputError("No known form is given. Name at least one crystal.")
+        return 1 - self.beating(wanted, draws=require_count(draws, "draws")).confidence
+
+    def beating(self, known: Ints, margin: float = 0.0, draws: int = DRAWS) -> contest.Tally:
+        """The contest to beat the rows `known` of one's own composition by more than a `margin`, in `draws` draws.
+
+        Its confidence is that no packing does.
+        """
         rng = np.random.default_rng(self.seed)
+        chance = np.zeros(len(self.pool))
         unbeaten = 1.0
-        for group in np.unique(self.chain.groups[wanted]):
-            rivals = wanted[self.chain.groups[wanted] == group]
-            field = self._field(rivals, rng)
-            unbeaten *= contest.beat_tally(field, rivals[:0], rivals, require_count(draws, "draws"), rng).confidence
-        return 1 - unbeaten
+        for group in np.unique(self.chain.groups[known]):
+            rivals = known[self.chain.groups[known] == group]
+            tally = contest.beat_tally(self._field(rivals, rng), rivals[:0], rivals, draws, rng, margin)
+            chance += tally.chance
+            unbeaten *= tally.confidence
+        return contest.Tally(chance, unbeaten, bar_variance=0.0)
 
     def score(self, truth: pd.Series) -> dict[str, float]:
         """MAE, CRPS, 95 % coverage and Kendall's tau against `truth` by id, on the crystals that are not computed."""

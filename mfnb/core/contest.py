@@ -92,15 +92,15 @@ class Crowd:
 
 def top_tally(field: Field, leaders: Ints, top: int, count: int, rng: np.random.Generator) -> Tally:
     """The contest for the `top` lowest, in `count` draws. `leaders` are the rows expected to win, best first."""
-    rough = _rough_chance(field, leaders[-1])
+    rough = rough_chance(field, leaders[-1])
     sure = np.flatnonzero((field.eligible > 0) & ~field.uncertain)
     runners_up = sure[np.argsort(field.losses[sure], kind="stable")[:top]]  # no bar lies above the last of these
-    rows = _contenders([leaders, runners_up], rough, _MOST_CONTENDERS)
+    rows = contenders([leaders, runners_up], rough, _MOST_CONTENDERS)
     wins = np.zeros(len(rows) + top)
     settled = 0
     bars = []
     crowd = None
-    for losses in _drawn(field, rows, count):
+    for losses in drawn_losses(field, rows, count):
         if crowd is None:
             decisive = np.concatenate([losses.min(axis=0), ranks.top_counts(losses, top)[1]])
             crowd = Crowd(field, rows, rough, decisive, rng)
@@ -109,31 +109,55 @@ def top_tally(field: Field, leaders: Ints, top: int, count: int, rng: np.random.
         wins += counts
         bars.append(bar)
         settled += int(ranks.leads(everyone, np.arange(len(leaders))).sum())
-    smooth, bar_variance = _smooth_chance(field, np.concatenate(bars), rough)
-    chance = _steadied(field, smooth, rows, wins[: len(rows)], wins[len(rows) :].sum(), count)
-    return Tally(chance, _never_sure(settled / count, field.uncertain, count), bar_variance)
+    smooth, bar_variance = smooth_chance(field, np.concatenate(bars), rough)
+    chance = steadied(field, smooth, rows, wins[: len(rows)], wins[len(rows) :].sum(), count)
+    return Tally(chance, never_sure(settled / count, field.uncertain, count), bar_variance)
 
 
-def beat_tally(field: Field, leaders: Ints, rivals: Ints, count: int, rng: np.random.Generator) -> Tally:
-    """The contest to lie below all `rivals`. Without `leaders`, the confidence is that nothing does."""
-    rough = _rough_chance(field, rivals[field.losses[rivals].argmin()])
-    rows = _contenders([leaders, rivals], rough, _MOST_CONTENDERS)
+def beat_tally(
+    field: Field, leaders: Ints, rivals: Ints, count: int, rng: np.random.Generator, margin: float = 0.0
+) -> Tally:
+    """The contest to lie more than `margin` below all `rivals`. Without `leaders`, the confidence is that none does."""
+    rough = rough_chance(field, rivals[field.losses[rivals].argmin()], -margin)
+    rows = contenders([leaders, rivals], rough, _MOST_CONTENDERS)
+    is_rival = np.isin(rows, rivals)
+    tally = _bar_tally(field, leaders, rows, rough, lambda losses: losses[is_rival].min(axis=0) - margin, count, rng)
+    tally.chance[rivals] = 0
+    return tally
+
+
+def window_tally(field: Field, leaders: Ints, width: float, count: int, rng: np.random.Generator) -> Tally:
+    """The contest to lie within `width` of the lowest. The first of the `leaders` is expected to be that."""
+    rough = rough_chance(field, leaders[0], width)
+    rows = contenders([leaders], rough, _MOST_CONTENDERS)
+    return _bar_tally(field, leaders, rows, rough, lambda losses: losses.min(axis=0) + width, count, rng)
+
+
+def _bar_tally(
+    field: Field,
+    leaders: Ints,
+    rows: Ints,
+    rough: Floats,
+    bar_of: Callable[[Floats], Floats],
+    count: int,
+    rng: np.random.Generator,
+) -> Tally:
+    """The contest to lie below a bar, which `bar_of` finds in each draw of the losses of `rows`."""
     is_leader = np.isin(rows, leaders)[:, None]
     wins = np.zeros(len(rows))
     bars = []
     settled = []
-    for losses in _drawn(field, rows, count):
-        bars.append(losses[np.isin(rows, rivals)].min(axis=0))
+    for losses in drawn_losses(field, rows, count):
+        bars.append(bar_of(losses))
         winners = losses < bars[-1]
         wins += winners.sum(axis=1)
         settled.append((winners == is_leader).all(axis=0))
     bar = np.concatenate(bars)
     from_crowd = Crowd(field, rows, rough, bar, rng).expected_below(bar)
-    smooth, bar_variance = _smooth_chance(field, bar, rough)
-    chance = _steadied(field, smooth, rows, wins, max(from_crowd.sum(), LEAST_CHANCE), count)
-    chance[rivals] = 0
+    smooth, bar_variance = smooth_chance(field, bar, rough)
+    chance = steadied(field, smooth, rows, wins, max(from_crowd.sum(), LEAST_CHANCE), count)
     confidence = float(np.mean(np.concatenate(settled) * np.exp(-from_crowd)))
-    return Tally(chance, _never_sure(confidence, field.uncertain, count), bar_variance)
+    return Tally(chance, never_sure(confidence, field.uncertain, count), bar_variance)
 
 
 def front_tally(fields: Sequence[Field], draw: Callable[[Ints, int], Floats], leaders: Ints, count: int) -> Tally:
@@ -142,7 +166,7 @@ def front_tally(fields: Sequence[Field], draw: Callable[[Ints, int], Floats], le
     The confidence is that the front holds no crystal but the `leaders`.
     """
     rough = _undominated_chance(fields, leaders)
-    rows = _contenders([leaders], rough, _MOST_CONTENDERS)
+    rows = contenders([leaders], rough, _MOST_CONTENDERS)
     winners = ranks.pareto_fronts(draw(rows, count))
     from_crowd = float(np.delete(rough, rows).sum())
     confidence = float((~winners[len(leaders) :].any(axis=0)).mean()) * np.exp(-from_crowd)
@@ -151,15 +175,15 @@ def front_tally(fields: Sequence[Field], draw: Callable[[Ints, int], Floats], le
     chance = np.where(uncertain, _within_reason(chance), 0.0)
     sure = ~uncertain[rows]
     chance[rows[sure]] = winners[sure].mean(axis=1)
-    return Tally(chance, _never_sure(confidence, uncertain, count), bar_variance=0.0)
+    return Tally(chance, never_sure(confidence, uncertain, count), bar_variance=0.0)
 
 
 def drawn_ranks(field: Field, wanted: Ints, count: int, rng: np.random.Generator) -> Ints:
     """(wanted, count) the rank, from 1, of some distinct rows in each joint draw."""
-    rough = _rough_chance(field, wanted[field.losses[wanted].argmax()])
-    rows = _contenders([wanted], rough, _MOST_RANKED)
+    rough = rough_chance(field, wanted[field.losses[wanted].argmax()])
+    rows = contenders([wanted], rough, _MOST_RANKED)
     parts = []
-    for losses in _drawn(field, rows, count):
+    for losses in drawn_losses(field, rows, count):
         own = losses[: len(wanted)]
         from_crowd = Crowd(field, rows, rough, own, rng).expected_below(own) + rng.random(own.shape[1])
         parts.append(ranks.ranks_of(losses)[: len(wanted)] + from_crowd.astype(np.int32))
@@ -180,11 +204,12 @@ def duel(field: Field, first: int, second: int, count: int) -> float:
     return float(_within_reason(np.array(chance))) if is_open.any() else chance
 
 
-def _rough_chance(field: Field, bar_row: int) -> Floats:
-    return field.chance_below(field.losses[bar_row], field.marginals.at(np.array([bar_row])).variance[0])
+def rough_chance(field: Field, bar_row: int, offset: float = 0.0) -> Floats:
+    """(crystals,) each one's own chance of passing a bar that lies `offset` above one crystal."""
+    return field.chance_below(field.losses[bar_row] + offset, field.marginals.at(np.array([bar_row])).variance[0])
 
 
-def _contenders(first: list[Ints], rough: Floats, most: int) -> Ints:
+def contenders(first: list[Ints], rough: Floats, most: int) -> Ints:
     """The `first` rows in their order, then the likeliest of the others."""
     likeliest = np.argsort(-rough, kind="stable")
     beyond = np.cumsum(rough[likeliest[::-1]])  # the chance held by each tail of the list
@@ -193,14 +218,15 @@ def _contenders(first: list[Ints], rough: Floats, most: int) -> Ints:
     return rows[np.sort(places)]
 
 
-def _drawn(field: Field, rows: Ints, count: int) -> Iterator[Floats]:
+def drawn_losses(field: Field, rows: Ints, count: int) -> Iterator[Floats]:
+    """Blocks (rows, draws) of joint losses."""
     for part in blocks(count, max(_CELLS // len(rows), 1)):
         with part_of("Drawing from the model", part.start, count, counted=False):
             losses = field.draw(rows, part.stop - part.start)
         yield losses
 
 
-def _smooth_chance(field: Field, bars: Floats, otherwise: Floats) -> tuple[Floats, float]:
+def smooth_chance(field: Field, bars: Floats, otherwise: Floats) -> tuple[Floats, float]:
     """Each crystal's own chance of passing a bar like those drawn, and the variance of those."""
     finite = bars[np.isfinite(bars)].astype(float)
     if not finite.size:
@@ -219,7 +245,7 @@ def _blended(smooth: Floats, rows: Ints, wins: Floats, count: int) -> Floats:
     return chance
 
 
-def _steadied(field: Field, smooth: Floats, rows: Ints, wins: Floats, crowd_wins: float, count: int) -> Floats:
+def steadied(field: Field, smooth: Floats, rows: Ints, wins: Floats, crowd_wins: float, count: int) -> Floats:
     """(crystals,) chances that add up to the number of winners."""
     is_open = field.uncertain[rows]
     chance = _blended(np.where(field.uncertain, smooth, 0.0), rows[is_open], wins[is_open], count)
@@ -262,6 +288,6 @@ def _within_reason(chances: Floats) -> Floats:
     return np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)
 
 
-def _never_sure(confidence: float, uncertain: Bools, count: int) -> float:
+def never_sure(confidence: float, uncertain: Bools, count: int) -> float:
     """What happened in all of `count` draws, or in none, is still not sure."""
     return float(np.clip(confidence, LEAST_CHANCE, 1 - 0.5 / count) if uncertain.any() else confidence)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from mfnb.beliefs.chain import Chain
 from mfnb.beliefs.pool import Pool
+from mfnb.beliefs.sums import SumChain
 from mfnb.core.absurdities import absurd
 from mfnb.core.arrays import Bools, Floats, Ints
-from mfnb.errors import InputError, require_count
+from mfnb.errors import InputError, require_count, require_positive
 from mfnb.names import find_name, listed, plain
 from mfnb.properties import Property
 
@@ -61,6 +62,11 @@ class Goal:
         pareto: Seek the Pareto front of the weighted properties.
         beat: Seek whatever beats all of these ids or labels, such as the known forms.
         composition: In a study of several, the one whose energies are compared, such as "C2H2O4 + 2 H2O".
+        margin: With `beat`, seek only what beats them by more than this, in the property's unit.
+        window: Seek every packing within this distance of the best, in the property's unit.
+        hull: Seek the crystals on the convex hull over the compositions.
+        energies: With `hull`, the lattice energy per molecule of each pure species that has no crystals.
+        temperature: In K, for properties that depend on it; by default their own.
     """
 
     top: int = 1
@@ -70,6 +76,11 @@ class Goal:
     pareto: bool = False
     beat: Iterable[str] | None = None
     composition: str | None = None
+    margin: float = 0.0
+    window: float | None = None
+    hull: bool = False
+    energies: Mapping[str, float] | None = None
+    temperature: float | None = None
 
     def __post_init__(self) -> None:
         checked = {
@@ -78,6 +89,7 @@ class Goal:
             "beat": _names(self.beat),
             "weights": None if self.weights is None else {name: float(w) for name, w in self.weights.items()},
             "limits": dict(self.limits) if self.limits else None,
+            "energies": dict(self.energies) if self.energies else None,
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -89,6 +101,14 @@ class Goal:
             raise InputError("Give weights from 0 up, at least one above 0. A property's goal sets its direction.")
         if self.beat is not None and (self.pareto or not self.beat):
             raise InputError("`beat` needs at least one id, and does not go with a Pareto search.")
+        if sum([self.pareto, self.beat is not None, self.window is not None, self.hull]) > 1:
+            raise InputError("Seek one thing at a time: the Pareto front, what beats a form, a window or the hull.")
+        if self.window is not None:
+            require_positive(self.window, "The window")
+        if self.margin:
+            require_positive(self.margin, "The margin")
+        if self.margin and self.beat is None:
+            raise InputError("A margin needs crystals to beat. Give them, or use a window.")
 
     @classmethod
     def of(cls, top: int | Goal = 1, goal: Goal | None = None, **parts: Any) -> Goal:
@@ -136,7 +156,8 @@ class Target:
     """A goal in rows. The masks are (crystals,)."""
 
     pool: Pool
-    chains: dict[str, Chain]  # of the properties that are scored or limited
+    quantities: dict[str, Chain]  # the properties that are scored or limited
+    chains: dict[str, Chain]  # the properties that are computed for them: themselves, or the terms of a sum
     top: int
     weights: Mapping[str, float]  # of each of those
     pareto: bool
@@ -145,24 +166,54 @@ class Target:
     allowed: Bools  # the packings that may be sought, as far as that is known without a model
     held: Ints  # the rows that would be allowed, were they not held back
     limits: Mapping[str, Limit] = field(default_factory=dict)  # on properties
+    margin: float = 0.0
+    window: float | None = None
+    hull: bool = False
+    energies: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def seeks_top(self) -> bool:
+        """Whether the goal is a number of the best scores."""
+        return not (self.pareto or self.hull) and self.rivals is None and self.window is None
+
+    def quantity_of(self, name: str) -> str:
+        """The scored or limited property that a computed one goes into."""
+        sums = [total for total, chain in self.quantities.items() if name in chain.property.sum_of]
+        return sums[0] if sums else name
 
     def without_levels(self, unused: frozenset[str]) -> Target:
         """The same target, with no work to be planned at these levels under the top."""
-        return replace(self, chains={name: replace(chain, unused=unused) for name, chain in self.chains.items()})
+        chains = {name: replace(chain, unused=unused) for name, chain in self.chains.items()}
+        quantities = {
+            name: replace(chain, terms=[chains[term] for term in chain.property.sum_of])
+            if isinstance(chain, SumChain)
+            else chains[name]
+            for name, chain in self.quantities.items()
+        }
+        return replace(self, chains=chains, quantities=quantities)
 
 
-def target_of(goal: Goal, properties: Mapping[str, Property], chain_of: Callable[[str], Chain]) -> Target:
-    """Look up the names of a goal, or raise `InputError`. `chain_of` gives a property's chain."""
+def target_of(goal: Goal, properties: Mapping[str, Property], chain_of: Callable[[str, float | None], Chain]) -> Target:
+    """Look up the names of a goal, or raise `InputError`. `chain_of` gives a property's chain at a temperature."""
     by_plain_name = {plain(name): name for name in properties}
     limits = {
         by_plain_name[plain(name)]: one for name, one in (goal.limits or {}).items() if plain(name) in by_plain_name
     }
-    weights = dict.fromkeys(properties, 1.0)
+    terms = {term for item in properties.values() for term in item.sum_of}
+    weights = {name: 1.0 for name in properties if name not in terms}
     if goal.weights is not None:
         weights = {find_name(name, properties, "property"): weight for name, weight in goal.weights.items()}
-    chains = {name: chain_of(name) for name in properties if weights.get(name) or name in limits}
+    chains = {name: chain_of(name, goal.temperature) for name in properties if weights.get(name) or name in limits}
     if not chains:
         raise InputError("The study has no property to search by. Add one.")
+    scored = [name for name in chains if weights.get(name)]
+    if ((goal.margin or goal.window or goal.hull) and len(scored) > 1) or (goal.hull and len(chains) > 1):
+        raise InputError(
+            f"A margin, a window or a hull goes by one property. Give a weight to one of {listed(scored)}."
+        )
+    if goal.temperature is not None and all(chain.observed and chain.temperature is None for chain in chains.values()):
+        raise InputError(f"{listed(chains)} does not depend on temperature. Record curves, or leave it out.")
+    computed = {term.property.name: term for chain in chains.values() for term in _terms(chain)}
     pool = next(iter(chains.values())).pool
     rivals = None if goal.beat is None else pool.packing_rows(goal.beat)
 
@@ -180,7 +231,8 @@ def target_of(goal: Goal, properties: Mapping[str, Property], chain_of: Callable
         allowed[rivals] = True
     return Target(
         pool=pool,
-        chains=chains,
+        quantities=chains,
+        chains=computed,
         top=goal.top,
         weights={name: weights.get(name, 0.0) for name in chains},
         pareto=goal.pareto,
@@ -189,7 +241,15 @@ def target_of(goal: Goal, properties: Mapping[str, Property], chain_of: Callable
         allowed=allowed,
         held=np.array(sorted({row for chain in chains.values() for row in chain.held if wanted[row]}), np.int64),
         limits=limits,
+        margin=goal.margin,
+        window=goal.window,
+        hull=goal.hull,
+        energies=goal.energies or {},
     )
+
+
+def _terms(chain: Chain) -> Sequence[Chain]:
+    return chain.terms if isinstance(chain, SumChain) else [chain]
 
 
 def _keeps_limit(column: Floats, limit: Limit, comparable: Bools) -> Bools:
@@ -204,10 +264,10 @@ def _comparable(goal: Goal, chains: dict[str, Chain], wanted: Bools, rivals: Int
     compositions = next(iter(chains.values())).pool.landscape.compositions
     if goal.composition is not None:
         return np.asarray(compositions.of_crystal == compositions.composition_named(goal.composition))
-    if not any(chain.groups.any() for chain in chains.values()):
+    if goal.hull or not any(chain.groups.any() for chain in chains.values()):
         return np.ones(len(wanted), bool)
     present = np.unique(compositions.of_crystal[wanted if rivals is None else rivals])
     if len(present) > 1:
         names = listed((compositions.names[group] for group in present), 40)
-        raise InputError(f"Energies of different compositions cannot be compared. Give one composition of {names}.")
+        raise InputError(f"Energies of different compositions cannot be compared. Seek the hull, or one of {names}.")
     return np.isin(compositions.of_crystal, present)

@@ -36,7 +36,7 @@ class Outlook:
         self.chains = target.chains
         self.ids = target.pool.ids
         self.rng = rng
-        self.objectives = {name: self._objective(name, scale_on_seeds) for name in self.chains}
+        self.objectives = {name: self._objective(name, scale_on_seeds) for name in target.quantities}
         self._scored = [objective for objective in self.objectives.values() if objective.factor]
         self.loss = np.sum([objective.loss for objective in self._scored], axis=0)
         self.feasibility = target.allowed * np.prod([one.feasibility() for one in self.objectives.values()], axis=0)
@@ -45,7 +45,7 @@ class Outlook:
 
     def _objective(self, name: str, scale_on_seeds: bool) -> Objective:
         """One property at its top level, with a loss from zero at its best mean to its weight at its worst."""
-        chain = self.chains[name]
+        chain = self.target.quantities[name]
         sign = chain.property.sign
         belief = chain.belief(chain.property.top)
         floor = chain.floor(chain.property.top)
@@ -79,8 +79,14 @@ class Outlook:
             losses = np.array([objective.loss[order, None] for objective in self._scored], np.float32)
             return order[ranks.pareto_fronts(losses)[:, 0]]
         if self.target.rivals is not None:
-            return order[self.loss[order] < self.loss[self.target.rivals].min()]
+            return order[self.loss[order] < self.loss[self.target.rivals].min() - self._as_loss(self.target.margin)]
+        if self.target.window is not None:
+            return order[self.loss[order] < self.loss[order[0]] + self._as_loss(self.target.window)]
         return order[: self.target.top]
+
+    def _as_loss(self, distance: float) -> float:
+        """A distance in the unit of the one scored property."""
+        return abs(self._scored[0].factor) * distance
 
     def draws(self, rows: Ints, count: int, paired: bool = False) -> Floats:
         """(scored objectives, rows, count) joint draws of the losses, infinite where a limit is broken."""
@@ -99,7 +105,11 @@ class Outlook:
         marginals = reduce(Mixture.plus, [objective.marginals for objective in self._scored])
         field = contest.Field(self.loss, marginals, self.feasibility, lambda rows, count: draw(rows, count).sum(axis=0))
         if self.target.rivals is not None:
-            return contest.beat_tally(field, self.leaders, self.target.rivals, DRAWS, self.rng)
+            return contest.beat_tally(
+                field, self.leaders, self.target.rivals, DRAWS, self.rng, self._as_loss(self.target.margin)
+            )
+        if self.target.window is not None:
+            return contest.window_tally(field, self.leaders, self._as_loss(self.target.window), DRAWS, self.rng)
         top = min(self.target.top, int(np.count_nonzero(self.feasibility)))
         return contest.top_tally(field, self.leaders, top, DRAWS, self.rng)
 
@@ -226,16 +236,29 @@ class Outlook:
         return pd.DataFrame(columns, self.ids).iloc[order]
 
     @property
+    def _claim(self) -> str:
+        """What `confidence` is the probability of."""
+        count = len(self.leaders)
+        target = self.target
+        unit = next(iter(target.quantities.values())).property.unit
+        if target.pareto:
+            return f"no other crystal is on the front of {count}"
+        if target.rivals is not None:
+            claim = f"just these {count} crystals beat the known form" if count else "nothing beats the known form"
+            return f"{claim} by more than {target.margin:g} {unit}".strip() if target.margin else claim
+        if target.window is not None:
+            return f"just these {count} crystals lie within {f'{target.window:g} {unit}'.strip()} of the best"
+        return "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
+
+    @property
+    def about(self) -> str:
+        """What the probabilities are about. A search can only settle the top levels, so never nature."""
+        return f"level {' + '.join(dict.fromkeys(chain.property.top for chain in self.chains.values()))}, not nature"
+
+    @property
     def verdict(self) -> str:
         """How sure the leaders are, and what stands in the way of stopping."""
-        count = len(self.leaders)
-        if self.target.pareto:
-            claim = f"no other crystal is on the front of {count}"
-        elif self.target.rivals is not None:
-            claim = f"just these {count} crystals beat the known form" if count else "nothing beats the known form"
-        else:
-            claim = "the leader is the true best" if count == 1 else f"the leading {count} are the true top {count}"
-        sentences = [f"The chance that {claim} is {chance_text(self.confidence)}."]
+        sentences = [f"The chance that {self._claim} is {chance_text(self.confidence)}. That is about {self.about}."]
         if self.settled():
             sentences.append("You can stop.")
         if leaders := np.count_nonzero(~self.computed[self.leaders]):
@@ -255,7 +278,7 @@ class Outlook:
     def progress(self) -> str:
         """How much is probably found, and what more calculations should add."""
         found = self.expected_found
-        if self.target.pareto or self.target.rivals is not None:
+        if not self.target.seeks_top:
             sentences = [f"You probably hold {found:.1f} of about {self.expected_sought:.1f} crystals sought."]
         elif self.target.top == 1:
             sentences = [f"The chance that you hold the best is {chance_text(min(found, 1), len(self.curve) > 1)}."]

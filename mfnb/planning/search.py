@@ -76,7 +76,7 @@ def plan_search(
 def _strategy(target: Target, method: str | None) -> Strategy:
     usual = {chain.model.search_method for chain in target.chains.values() if chain.open_levels}
     strategy = strategies()[find_name(method or (usual.pop() if len(usual) == 1 else "chance"), strategies(), "method")]
-    if not strategy.seeks_any_goal and (target.pareto or target.rivals is not None):
+    if not strategy.seeks_any_goal and not target.seeks_top:
         raise InputError(f"The {strategy.name} method seeks the best weighted score only. Use the chance method.")
     return strategy
 
@@ -137,13 +137,13 @@ def _within_limits(target: Target, candidates: Bools) -> Bools:
     """The candidates whose means keep the limits on those properties that have values."""
     kept = candidates.copy()
     for name, limit in target.limits.items():
-        chain = target.chains[name]
+        chain = target.quantities[name]
         if not chain.observed:
             continue
         belief = chain.fitted(chain.path(chain.observed[-1]))
         low, high = limit.interval(belief.mean[target.compared], chain.property.sign)
         keeps = (low <= belief.mean) & (belief.mean <= high)
-        if not (keeps & target.allowed).any() and not chain.open_levels:
+        if not (keeps & target.allowed).any() and not belief.variance.any():
             raise InputError(f"No crystal can meet the limit on '{name}'. Widen it.")
         kept &= keeps
     return kept if kept.any() else candidates

@@ -82,9 +82,15 @@ def find(contents: Contents, name: str) -> Definition:
     return present[find_name(name, present, "property")]
 
 
+def terms(contents: Contents, definition: Definition) -> list[Definition]:
+    """The properties that are computed for this one: those that it is the sum of, else itself."""
+    return [find(contents, name) for name in definition.item.sum_of] or [definition]
+
+
 def places(contents: Contents) -> dict[str, Place]:
-    """Every level of every property, by its slot."""
-    return {place.slot: place for definition in definitions(contents).values() for place in definition.places}
+    """Every level at which something can be computed, by its slot."""
+    computed = [definition for definition in definitions(contents).values() if not definition.item.sum_of]
+    return {place.slot: place for definition in computed for place in definition.places}
 
 
 def past_names(rows: list[FactRow]) -> list[tuple[str, tuple[str, str]]]:
@@ -127,13 +133,46 @@ def set_property(contents: Contents, item: Property) -> None:
     features = from_function(landscape, item.descriptor) if callable(item.descriptor) else None
     with contents.store.writing(f"Set the property '{item.name}'"):
         old = definitions(contents).get(item.name)
+        if item.sum_of:
+            item = _checked_sum(contents, item)
         if old:
+            _check_sums_of(contents, old, item)
             _check_nothing_is_lost(contents, old, item)
         if item.descriptor == STORED and not (old and old.item.descriptor == STORED):
             raise InputError(f"This study has no stored descriptor for '{item.name}'. Give the function itself.")
         definition = store_definition(contents, item, old)
         if features is not None:
             set_descriptor_values(contents, definition, features)
+
+
+def _checked_sum(contents: Contents, item: Property) -> Property:
+    """The sum with its terms' own names and, unless it has them, their unit and kind."""
+    parts = [find(contents, name).item for name in item.sum_of]
+    names = tuple(part.name for part in parts)
+    if len(set(names)) < max(len(names), 2) or item.name in names or any(part.sum_of for part in parts):
+        raise InputError(f"'{item.name}' must be the sum of at least two other properties that are no sums.")
+    unit = item.unit or parts[0].unit
+    if others := [part.name for part in parts if part.unit != unit]:
+        raise InputError(f"'{item.name}' is in {unit or 'no unit'}, and {listed(others)} is not. Use one unit.")
+    energies = [part.kind for part in parts if part.is_energy]
+    return replace(item, sum_of=names, unit=unit, kind=energies[0] if energies else item.kind)
+
+
+def _sums_with(contents: Contents, name: str) -> list[Definition]:
+    return [definition for definition in definitions(contents).values() if name in definition.item.sum_of]
+
+
+def _check_sums_of(contents: Contents, old: Definition, item: Property | None) -> None:
+    """A term of a sum must stay, with its unit."""
+    sums = _sums_with(contents, old.item.name)
+    if sums and (item is None or item.sum_of or item.unit != old.item.unit):
+        raise InputError(f"'{old.item.name}' is a term of '{sums[0].item.name}'. Change or remove that sum first.")
+
+
+def remove_property(contents: Contents, old: Definition) -> None:
+    """Remove a property. Its values stay in the history."""
+    _check_sums_of(contents, old, None)
+    contents.set_facts(TOPIC, {old.key: None})
 
 
 def _check_nothing_is_lost(contents: Contents, old: Definition, item: Property) -> None:
@@ -154,6 +193,9 @@ def rename_property(contents: Contents, old: Definition, name: str) -> None:
     """Give a property another name."""
     if name != old.item.name and name in definitions(contents):
         raise InputError(f"There is already a property '{name}'. Choose another name.")
+    for total in _sums_with(contents, old.item.name):
+        renamed = tuple(name if term == old.item.name else term for term in total.item.sum_of)
+        store_definition(contents, replace(total.item, sum_of=renamed), total)
     store_definition(contents, replace(old.item, name=name), old)
 
 

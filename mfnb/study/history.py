@@ -5,6 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from mfnb.errors import InputError
+from mfnb.names import listed
 from mfnb.study import crystals, definitions, incoming, packings
 from mfnb.study.contents import Contents
 from mfnb.study.store.rows import ChangeRow, FactRow, ResultRow
@@ -83,6 +84,9 @@ def _require_consistent(contents: Contents, change: ChangeRow, slots_before: set
         raise InputError(f"Later changes use what change {change.serial} added. Undo those first.")
     if len(definitions.definitions(contents)) < len(contents.facts(definitions.TOPIC)):
         raise InputError("Two properties would then have one name. Rename the present one first.")
+    for definition in definitions.definitions(contents).values():
+        if lost := set(definition.item.sum_of) - set(definitions.definitions(contents)):
+            raise InputError(f"'{definition.item.name}' is a sum with {listed(lost)}. Undo or remove that sum first.")
     for place in places.values():
         if mixture := incoming.mixed_zeros(contents, place, []):
             raise InputError(f"Change {change.serial} cannot be undone alone. {mixture}")

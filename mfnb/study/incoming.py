@@ -18,7 +18,7 @@ from mfnb.errors import InputError
 from mfnb.names import listed
 from mfnb.properties import Kind, Property
 from mfnb.result import Curve, Result, attached
-from mfnb.study import crystals, references, values
+from mfnb.study import crystals, curves, references, values
 from mfnb.study.contents import Contents
 from mfnb.study.definitions import Place
 from mfnb.study.store.rows import Zero
@@ -113,6 +113,8 @@ def in_own_unit(contents: Contents, place: Place, results: Mapping[str, Result])
     given = list(results.values())
     for id, result in zip(ids, given, strict=True):
         _check_numbers(id, result)
+    if place.item.temperature is not None:
+        given = [_at_temperature(id, one, place.item.temperature) for id, one in zip(ids, given, strict=True)]
 
     z, atoms = values.cell_counts(landscape, rows)
     cells = np.array([1.0 if one.geometry is None else len(one.geometry) / atoms[at] for at, one in enumerate(given)])
@@ -142,6 +144,12 @@ def _check_numbers(id: str, result: Result) -> None:
         raise InputError(f"The value of '{id}' is {result.value!r}, which is not a finite number. Correct it.")
     if not (0 <= result.error < math.inf and 0 <= (result.cost or 0) < math.inf):
         raise InputError(f"'{id}' has a negative error or cost. Correct it.")
+    if result.curve is not None:
+        curves.check(id, result.curve)
+
+
+def _at_temperature(id: str, result: Result, temperature: float) -> Result:
+    return replace(result, value=curves.value_at(id, result.curve, temperature)) if result.curve else result
 
 
 def _grouped(results: list[Result]) -> dict[tuple[str | None, bool | None], Ints]:

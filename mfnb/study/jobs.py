@@ -50,6 +50,8 @@ def keys_of(contents: Contents, batch: pd.DataFrame) -> list[JobKey]:
         raise InputError(f"A batch needs the column {listed(missing)}. Take it from design or suggest.")
     names = list(zip(batch["property"], batch["level"], strict=True))
     places = {pair: definitions.find_by_any_name(contents, *pair) for pair in set(names)}
+    if sums := [place.item for place in places.values() if place.item.sum_of]:
+        raise InputError(f"'{sums[0].name}' is a sum. Compute its terms: {listed(sums[0].sum_of)}.")
     ids = crystals.ids(contents, batch["id"])
     keys = (JobKey(places[pair].item.name, places[pair].level, id) for pair, id in zip(names, ids, strict=True))
     return list(dict.fromkeys(keys))

@@ -70,6 +70,8 @@ def book(contents: Contents, place: Place, results: Mapping[str, Result], doubt:
         doubt: What to do if they cannot be right.
         restore: Whether a value that the user has withdrawn enters again. One that a pending job brings always does.
     """
+    if place.item.sum_of:
+        raise InputError(f"'{place.item.name}' is a sum. Record its terms: {listed(place.item.sum_of)}.")
     news = incoming.in_own_unit(contents, place, results)
     arrivals = geometries.examine(contents, place, news)
     with contents.store.writing(f"Recorded {place.level} {place.item.name} for {len(news):,} crystals"):

@@ -9,17 +9,20 @@ import numpy as np
 
 from mfnb.beliefs.chain import Chain, Fit, Path
 from mfnb.beliefs.pool import Pool
+from mfnb.beliefs.sums import sum_chain
+from mfnb.core.arrays import Floats
 from mfnb.core.autoregressive import Values
 from mfnb.core.designs import sample_rows
 from mfnb.core.makeup import Makeup
 from mfnb.crystals.landscape import Landscape
 from mfnb.descriptors.descriptor import Geometries
 from mfnb.descriptors.registry import descriptors
+from mfnb.errors import InputError
 from mfnb.models import features
 from mfnb.models.model import Features
 from mfnb.models.registry import models
 from mfnb.properties import STORED, Kind, Property
-from mfnb.study import crystals, definitions, geometries, jobs, packings, values
+from mfnb.study import crystals, curves, definitions, geometries, jobs, packings, values
 from mfnb.study.contents import Contents
 from mfnb.study.definitions import Definition, Place
 
@@ -33,15 +36,27 @@ def pool(contents: Contents) -> Pool:
         return Pool(crystals.landscape(contents), crystals.known_forms(contents), packings.standing(contents))
 
 
-def chain(contents: Contents, name: str) -> Chain:
-    """A property's levels as they stand."""
+def chain(contents: Contents, name: str, temperature: float | None = None) -> Chain:
+    """A property's levels as they stand, at a temperature in K or else at the property's own."""
     with contents.store.lock:
         definition = definitions.find(contents, name)
+        temperature = definition.item.temperature if temperature is None else curves.checked_temperature(temperature)
+        if not definition.item.sum_of:
+            return _chain(contents, definition, temperature)
+        terms = [chain(contents, term, temperature) for term in definition.item.sum_of]
+        return sum_chain(definition.item, terms)
+
+
+def _chain(contents: Contents, definition: Definition, temperature: float | None) -> Chain:
+    with contents.store.lock:
         crystal_pool = pool(contents)
         levels = {place.level: values.level_values(contents, place) for place in definition.places}
         open_jobs = jobs.open_jobs(contents)
         describers = {place.level: _describer(contents, place) for place in definition.places}
-        fits: dict[Path, Fit] = contents.kept(("fits", definition.key), contents.fact_row(crystals.TOPIC), dict)
+        temperature = _temperature_read(definition.item, levels, temperature)
+        fits: dict[Path, Fit] = contents.kept(
+            ("fits", definition.key, temperature), contents.fact_row(crystals.TOPIC), dict
+        )
 
     makeup = _makeup(crystal_pool.landscape, definition.item)
     data = {}
@@ -49,12 +64,13 @@ def chain(contents: Contents, name: str) -> Chain:
     barred = {}
     vouched = {}
     for level, found in levels.items():
-        everything = Values(len(crystal_pool), found.rows, found.values, found.errors, makeup)
-        data[level] = everything.subset(found.sound)
+        numbers = _at_temperature(definition.item, found, temperature)
+        everything = Values(len(crystal_pool), found.rows, numbers, found.errors, makeup)
+        data[level] = everything.subset(found.sound & np.isfinite(numbers))
         own = [job for job in open_jobs if job.slot == definition.slots[level]]
         pending[level] = crystal_pool.mask(job.id for job in own if job.state == jobs.PENDING)
         barred[level] = crystal_pool.mask(job.id for job in own if job.state != jobs.PENDING)
-        barred[level][found.rows[~found.sound]] = True
+        barred[level][found.rows[~found.sound | np.isnan(numbers)]] = True
         vouched[level] = crystal_pool.mask(result.id for result in found.results if result.accepted)
     return Chain(
         property=definition.item,
@@ -68,7 +84,29 @@ def chain(contents: Contents, name: str) -> Chain:
         features=lambda level: describers[level](),
         fits=fits,
         is_lasting=bool(contents.store.path),
+        temperature=temperature,
     )
+
+
+def _temperature_read(item: Property, levels: dict[str, values.LevelValues], asked: float | None) -> float | None:
+    """The temperature that the chain's values belong to, or None if they do not depend on it."""
+    if any(found.has_curves for found in levels.values()):
+        return curves.ROOM_TEMPERATURE if asked is None else asked
+    has_values = any(found.results for found in levels.values())
+    if has_values and item.temperature not in (None, asked):
+        raise InputError(
+            f"'{item.name}' is known at {item.temperature:g} K alone. Use that temperature, or record curves."
+        )
+    return item.temperature
+
+
+def _at_temperature(item: Property, found: values.LevelValues, temperature: float | None) -> Floats:
+    """(n,) a level's values. Beside curves, a bare number holds at the property's own temperature, and is else NaN."""
+    if temperature is None or not found.has_curves:
+        return found.values
+    shifts = curves.shifts(found.results, temperature)
+    own_temperature = curves.ROOM_TEMPERATURE if item.temperature is None else item.temperature
+    return found.values + (np.nan_to_num(shifts) if temperature == own_temperature else shifts)
 
 
 def _makeup(landscape: Landscape, item: Property) -> Makeup | None:

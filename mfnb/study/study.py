@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,15 +11,20 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from mfnb.beliefs.chain import Chain
+from mfnb.beliefs.crossovers import Crossovers
+from mfnb.beliefs.hull import Hull
 from mfnb.beliefs.prediction import Prediction
+from mfnb.beliefs.risk import Risk
+from mfnb.beliefs.sums import prediction_of
 from mfnb.core.threads import serial_blas
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.landscape import Landscape
 from mfnb.errors import InputError, require_count
-from mfnb.names import find_name
+from mfnb.names import find_name, listed
 from mfnb.planning import design, search
 from mfnb.planning.goal import Goal, Limit, Target, target_of
 from mfnb.planning.outlook import Outlook
+from mfnb.planning.outlooks import outlook_of
 from mfnb.planning.plan import Plan, random_numbers
 from mfnb.properties import Property
 from mfnb.result import Result
@@ -32,6 +37,7 @@ from mfnb.study import (
     jobs,
     migration,
     packings,
+    questions,
     references,
     results,
     snapshot,
@@ -279,7 +285,7 @@ class Study:
         """Remove the property `name`. Its values stay in `history`, and `undo` brings it back."""
         with self.transaction(f"Removed the property '{name}'"):
             old = definitions.find(self._contents, name)
-            self._contents.set_facts(definitions.TOPIC, {old.key: None})
+            definitions.remove_property(self._contents, old)
             self._follow_in_goals(old.item.name, None)
 
     def _follow_in_goals(self, old: str, new: str | None) -> None:
@@ -465,23 +471,79 @@ class Study:
 
     # Beliefs and plans
 
-    def chain(self, name: str) -> Chain:
-        """The levels of the property `name` as the models see them. Fits whose data have not changed are reused."""
-        return snapshot.chain(self._contents, name)
+    def chain(self, name: str, temperature: float | None = None) -> Chain:
+        """The levels of the property `name` at a `temperature`, as the models see them. Earlier fits are reused."""
+        return snapshot.chain(self._contents, name, temperature)
 
     def target(self, goal: Goal) -> Target:
         """A `goal` as the models see it."""
         return target_of(goal, self.properties, self.chain)
 
     @serial_blas()
-    def predict(self, name: str, level: str | None = None) -> Prediction:
-        """Every crystal's value of the property `name` at a `level`, by default the highest that has values."""
-        chain = self.chain(name)
+    def predict(
+        self, name: str, level: str | None = None, *, temperature: float | None = None, nature: bool = False
+    ) -> Prediction:
+        """Every crystal's value.
+
+        Args:
+            name: The property.
+            level: By default, the highest that has values.
+            temperature: In K, for a property with curves over temperature; by default its own.
+            nature: Widen intervals and probabilities by the level's `method_error`. No mean moves.
+        """
+        chain = self.chain(name, temperature)
         item = chain.property
         wanted = item.level(level) if level is not None else (chain.observed or [item.top])[-1]
         if wanted not in chain.observed:
-            raise InputError(f"'{item.name}' has no values at level '{wanted}' yet. Record some first.")
-        return Prediction(chain, wanted, self.seed)
+            lacking = "of one of its terms" if item.sum_of else f"at level '{wanted}'"
+            raise InputError(f"'{item.name}' has no values {lacking} yet. Record some first.")
+        if temperature is not None and chain.temperature is None:
+            raise InputError(f"'{item.name}' does not depend on temperature. Record curves, or leave it out.")
+        return prediction_of(chain, wanted, self.seed, nature)
+
+    @serial_blas()
+    def risk(
+        self, name: str, margin: float = 0.0, *, known: Ids | None = None, temperature: float | None = None
+    ) -> Risk:
+        """The chance that another packing lies more than a margin below every known form, and what carries it.
+
+        It is about nature if the highest level with values has a `method_error`.
+
+        Args:
+            name: The property.
+            margin: In its unit.
+            known: The forms to compare with; by default all that are labelled.
+            temperature: In K, for a property with curves over temperature.
+        """
+        return questions.risk(self, self.get_property(name).name, margin, known, temperature)
+
+    @serial_blas()
+    def hull(self, name: str, energies: Mapping[str, float] | None = None, *, temperature: float | None = None) -> Hull:
+        """Formation energies, distances above the convex hull, and each crystal's chance of being stable.
+
+        It is about nature if the highest level with values has a `method_error`.
+
+        Args:
+            name: An energy.
+            energies: The lattice energy per molecule of each pure species that has no crystals, such as {"H2O": -60}.
+            temperature: In K, for a property with curves over temperature.
+        """
+        return Hull(self.predict(name, temperature=temperature, nature=True), energies or {})
+
+    @serial_blas()
+    def crossovers(self, name: str, ids: Ids | None = None, temperatures: Sequence[float] | None = None) -> Crossovers:
+        """How some crystals' values move with temperature, and where they change places.
+
+        Args:
+            name: A property with curves over temperature, or a sum with such a term.
+            ids: Crystals of one composition; by default the known forms, and the best three at any temperature.
+            temperatures: In K; by default the whole range of the curves.
+        """
+        return questions.crossovers(self, name, ids, temperatures)
+
+    def temperature_range(self, name: str) -> tuple[float, float] | None:
+        """The lowest and highest temperature in K that the curves of the property `name` reach, if it has any."""
+        return questions.temperature_range(self._contents, name)
 
     def design(
         self,
@@ -510,6 +572,8 @@ class Study:
         Returns:
             A batch with each row's cost. Its `attrs` hold a `summary` and the `expected_error`.
         """
+        if terms := self.get_property(name).sum_of:
+            raise InputError(f"'{name}' is a sum. Design for one of its terms, {listed(terms)}, or use suggest.")
         pinned = [include] if isinstance(include, str) else list(include)
         request = design.Request(counts, among, budget, error, window, pinned, method)
         return self.batch_of(design.plan_design(self.chain(name), request, self.seed))
@@ -535,7 +599,7 @@ class Study:
         for name, chain in target.chains.items():
             if not chain.observed:
                 raise InputError(f"'{name}' has no values yet. Compute the seeds that suggest gives first.")
-        return Outlook(target, random_numbers(self.seed, target.chains.values()))
+        return outlook_of(target, random_numbers(self.seed, target.chains.values()))
 
     def suggest(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -11,6 +12,7 @@ import pandas as pd
 
 from mfnb.crystals.landscape import Landscape, Origin
 from mfnb.errors import InputError
+from mfnb.formats.curves import FileCurve, ModesLeftOutWarning, read_curves
 from mfnb.formats.sources import Paths
 from mfnb.formats.structures.atoms import read_atoms
 from mfnb.formats.tables import BATCH_KEYS, Subject, read_results, read_table, table_levels
@@ -19,7 +21,8 @@ from mfnb.formats.tables.results import says_lattice_energy
 from mfnb.formats.tables.table import naming
 from mfnb.names import listed, plain
 from mfnb.properties import Kind, Property
-from mfnb.result import Result, attached
+from mfnb.result import Curve, Result, attached
+from mfnb.study import curves
 from mfnb.study.results import Doubt, Recorded
 from mfnb.study.study import Study
 
@@ -132,6 +135,58 @@ def record_table(
         results = {key: replace(result, **attached(geometries[key])) for key, result in results.items()}
     with naming(found.place):
         return study.book(name, level, results, Doubt.INSIST if insist else Doubt.REFUSE)
+
+
+def record_curves(
+    study: Study,
+    name: str,
+    level: str,
+    path: str | PathLike[str],
+    *,
+    unit: str | None = None,
+    column: str | None = None,
+    id: str | None = None,
+    sheet: str | None = None,
+    insist: bool = False,
+) -> Recorded:
+    """Record curves over temperature, all or none. One from which imaginary modes are left out is flagged.
+
+    Args:
+        study: Where they go.
+        name: The property, such as a vibrational term.
+        level: Its level.
+        path: A table, long (id, temperature, value) or wide (id, "F at 300 K (kJ/mol)", ...), or a folder or zip of
+            phonopy's thermal_properties.yaml files with the crystals' ids in their names or their folders'.
+        unit: The values' unit. It may add to what the file states, but not contradict it.
+        column: The quantity, if a table has several.
+        id: A table's id column, if it cannot be told.
+        sheet: The sheet of a workbook, if several list crystals.
+        insist: Record values that the checks take for a slip, and accept imaginary modes.
+    """
+    item = study.get_property(name)
+    with warnings.catch_warnings(action="ignore", category=ModesLeftOutWarning):  # the flags say it
+        found = read_curves(path, _known_names(study), unit, sheet, column=column, id=id)
+    temperature = curves.ROOM_TEMPERATURE if item.temperature is None else item.temperature
+    with naming(str(path)):
+        results = {key: _curve_result(key, curve, item, temperature) for key, curve in found.items()}
+        return study.book(name, level, results, Doubt.INSIST if insist else Doubt.REFUSE)
+
+
+def _curve_result(key: str, found: FileCurve, item: Property, temperature: float) -> Result:
+    if item.is_energy and item.converts and not found.unit:
+        raise InputError("Nothing states the unit of the curves. Give it, such as kJ/mol or eV/cell.")
+    curve = Curve(tuple(found.temperatures.tolist()), tuple(found.values.tolist()))
+    problem = (
+        f"{found.imaginary_modes:,} of its {found.modes or 0:,} modes are imaginary, and left out of the free energy."
+    )
+    return Result(
+        curves.value_at(key, curve, temperature),
+        unit=found.unit if item.unit and found.unit else None,
+        total=False,
+        source=found.source,
+        curve=curve,
+        problem=problem if found.imaginary_modes else "",
+    )
 
 
 def _geometries(study: Study, paths: Paths, wanted: Iterable[str]) -> dict[str, Atoms]:

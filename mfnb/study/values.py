@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,11 @@ class LevelValues:
     def ids(self) -> list[str]:
         """The crystals' ids."""
         return [result.id for result in self.results]
+
+    @cached_property
+    def has_curves(self) -> bool:
+        """Whether any value depends on temperature."""
+        return any(result.curve for result in self.results)
 
     @property
     def sound(self) -> Bools:

@@ -14,6 +14,7 @@ from mfnb.core.screening import screening_index
 from mfnb.planning.checks import with_checks
 from mfnb.planning.design import VARIANCE, Design
 from mfnb.planning.outlook import Outlook
+from mfnb.planning.outlooks import outlook_of
 from mfnb.planning.plan import Plan, Step
 from mfnb.planning.search import SEEDS_REMARK, Choice, Strategy, needs_seeds, spread_seeds, steps_for
 
@@ -40,7 +41,7 @@ def _choose(choice: Choice) -> Plan:
     is_seeding = any(map(needs_seeds, chains.values()))
     if is_seeding and not all(chain.observed for chain in chains.values()):
         return spread_seeds(choice)
-    outlook = Outlook(choice.target, choice.rng)
+    outlook = outlook_of(choice.target, choice.rng)
     if is_seeding:
         return Plan(steps_for(_aimed_seeds(outlook, choice), chains, cheapest=True), SEEDS_REMARK)
     steps = with_checks(_best_steps(outlook, choice.candidates, choice.count), outlook, choice)
@@ -73,24 +74,37 @@ def _best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
     direct = chance / final_cost
     index = direct.copy()
     levels = {}
+    worth = {}
     for name, chain in chains.items():
         levels[name] = np.full(len(rows), chain.property.top, object)
         best = direct.copy()
-        for screen in _screens(chain, rows):
+        quantity = outlook.target.quantity_of(name)
+        screens = _screens(chain, rows)
+        if quantity != name:  # one term of a sum is itself a screen for the others
+            screens.append(_Screen(chain.property.top, lacks[name] * chain.belief(chain.property.top).variance[rows]))
+        worth[name] = np.zeros(len(rows))
+        for screen in screens:
             cost = chain.property.levels[screen.level].cost
-            share = outlook.objectives[name].share(screen.explained, rows, outlook.doubt[rows])
-            is_on_the_way = screen.level == chain.property.relaxation_for(chain.property.top)
+            share = outlook.objectives[quantity].share(screen.explained, rows, outlook.doubt[rows])
+            is_on_the_way = screen.level in (chain.property.top, chain.property.relaxation_for(chain.property.top))
             rest = np.maximum(final_cost - cost, _LEAST_COST) if is_on_the_way else final_cost
             teaching = np.minimum(_TEACHING, _HEAD_START * cost / rest) * np.minimum(share, 1)
             value = screening_index(chance, share, cost, rest) * (screen.explained > 0) * (_CHEAP_FIRST + teaching)
             levels[name][value > best] = screen.level
             best = np.maximum(best, value)
+            worth[name] = np.maximum(worth[name], value)
         index = np.maximum(index, best)
 
     order = np.argsort(-index, kind="stable")
     if any(len(chain.open_levels) > 1 for chain in chains.values()) and len(order):
         order = order[(index[order] > direct[order]) | (index[order] >= _PATIENCE * index[order[0]])]
-    return [Step(int(rows[at]), name, levels[name][at]) for at in order[:count] for name in chains if lacks[name][at]]
+    steps = []
+    for at in order[:count]:
+        best_term: dict[str, str] = {}  # of a sum, only the term that tells most is bought now
+        for name in sorted((name for name in chains if lacks[name][at]), key=lambda name: -worth[name][at]):
+            best_term.setdefault(outlook.target.quantity_of(name), name)
+        steps += [Step(int(rows[at]), name, levels[name][at]) for name in chains if name in best_term.values()]
+    return steps
 
 
 def _screens(chain: Chain, rows: Ints) -> list[_Screen]:
