@@ -177,7 +177,12 @@ class Property:
         """The relaxing level whose geometry this level is computed on, if there is one."""
         if self.levels[level].relaxes:
             return None
-        return next((name for name in reversed(self.below(level)) if self.levels[name].relaxes), None)
+        relaxing = [name for name in self.below(level) if self.levels[name].relaxes]
+        return relaxing[-1] if relaxing and not self.is_search_level(relaxing[-1]) else None
+
+    def is_search_level(self, level: str) -> bool:
+        """Whether a `level` is the lowest and free, so that the landscape's own geometries are its geometries."""
+        return not self.below(level) and not self.levels[level].cost
 
     def label(self, level: str, relative: bool = False, when: str = "") -> str:
         """Such as "pbe energy (kJ/mol)", for a `level` whose values may be `relative`, and `when` " at 300 K"."""

@@ -39,7 +39,7 @@ class Fit(NamedTuple):
     """A belief, and the key of all that it was fitted to."""
 
     key: Key
-    belief: Belief
+    belief: Estimate | Known
 
 
 @dataclass(eq=False)
@@ -230,7 +230,7 @@ class Chain:
 
     def fit(self, path: Path, data: Values, saved: Arrays | None = None) -> Posterior:
         """Fit the last level of a path to any values."""
-        below = self.fitted(path[:-1]) if len(path) > 1 else None
+        below = self._fit_of(path[:-1]).belief if len(path) > 1 else None
         return fit_level(self.recipe(path, len(data.rows)), data, below, saved)
 
     def estimate(self, path: Path, posterior: Posterior) -> Estimate:

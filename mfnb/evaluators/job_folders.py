@@ -168,7 +168,7 @@ def _require_geometries(study: Study, level: LevelKey, ids: list[str], relaxing:
         return
     relaxation = lower[-1]
     ready = study.ids_with_geometry(item.name, relaxation)
-    if not item.below(relaxation) and not item.levels[relaxation].cost:  # the search's own, whose geometry was given
+    if item.is_search_level(relaxation):
         return
     if lacking := [id for id in ids if id not in ready]:
         raise InputError(

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mfnb import units
 from mfnb.core.arrays import Floats
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.elements import SYMBOLS, formula
@@ -109,16 +108,10 @@ class Reading:
                 value -= self.outputs[0].loading or 0.0
                 error = math.hypot(error, np.nan_to_num(self.outputs[0].loading_error or 0.0))
             return Result(value, error, cost=hours, source=source)
-        value = output.energy / len(output.numbers)
-        unit = "eV/atom"
-        own_unit = study.get_property(self.entry.property).unit
-        if (stated := units.stated_unit(own_unit)) and stated.per == "cell":  # the given cell, not the computed one
-            value *= len(study.landscape.crystal(self.entry.id)) * units.molar_factor("eV", stated.name)
-            unit = own_unit
         geometry = output.atoms if self.is_on_latest_geometry else None
         return Result(
-            value,
-            unit=unit,
+            output.energy / len(output.numbers),
+            unit="eV/atom",
             total=True,
             cost=hours,
             source=source,

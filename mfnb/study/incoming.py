@@ -131,6 +131,8 @@ def in_own_unit(contents: Contents, place: Place, results: Mapping[str, Result])
                 )
         converted = (numbers * factors)[members]
         zeros[members] = zero_of(place.item, unit, total, converted, z[members], atoms[members])
+    if (own_unit := units.stated_unit(place.item.unit)) and own_unit.per == "cell":
+        factors /= cells  # the landscape's cell, where a supercell of it was computed
     return [
         Incoming(id, row, one.value * factor, one.error * factor, zero, _converted(one.curve, factor), one)
         for id, row, factor, zero, one in zip(ids, rows.tolist(), factors.tolist(), zeros, given, strict=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ase.build import bulk
 from ase.calculators.singlepoint import SinglePointCalculator
 
 import mfnb
@@ -203,3 +204,11 @@ def test_crystals_that_relax_into_one_structure_become_one_packing(study):
 def test_a_merged_search_joins_the_packings_that_it_repeats(study):
     study.add_crystals(mfnb.Landscape.from_atoms({"ox-001": disguised(study.landscape["ox-005"])}), prefix="new-")
     assert study.packings()["new-ox-001"] == "ox-005"
+
+
+def test_a_value_per_cell_is_kept_for_the_landscapes_cell_when_a_supercell_was_computed():
+    crystal = bulk("Ar", "fcc", 5.3)
+    energy = Property("energy", unit="eV/cell", levels={"pbe": 1}, descriptor=[])
+    study = Study.create(None, mfnb.Landscape.from_atoms({"a": crystal}), [energy])
+    study.record("energy", "pbe", {"a": -0.16}, structures={"a": crystal * (2, 1, 1)})
+    assert study.values("energy", "pbe")["value"].tolist() == pytest.approx([-0.08])

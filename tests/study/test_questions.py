@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -72,16 +73,20 @@ def test_formation_energies_do_not_depend_on_each_species_zero(offsets):
 
 
 def sampled_stability(draws, ids):
-    """The share of draws (draws, crystals) in which each crystal is on the hull, by a linear program for each."""
+    """The share of draws (draws, crystals) in which each crystal is on the hull: under every chord that spans it."""
     frame = pd.DataFrame(draws, columns=ids)
-    kinds = list(RECIPES)
-    counts = np.array([[RECIPES[kind].count(name) for name in ("NH3", "H2O")] for kind in kinds])
-    stable = pd.Series(0.0, ids)
-    for _, draw in frame.iterrows():
-        best = [draw[[f"{kind}{k}" for k in range(EACH)]].idxmin() for kind in kinds]
-        for id, own in zip(best, counts, strict=True):
-            stable[id] += draw[id] < linprog(draw[best], A_eq=counts.T, b_eq=own).fun + 1e-6
-    return stable / len(frame)
+    water = {kind: recipe.count("H2O") / len(recipe) for kind, recipe in RECIPES.items()}
+    members = {kind: frame[[f"{kind}{k}" for k in range(EACH)]] / len(RECIPES[kind]) for kind in RECIPES}
+    lowest = {kind: own.min(axis=1) for kind, own in members.items()}
+    winners = []
+    for kind, x in water.items():
+        is_stable = pd.Series(True, frame.index)
+        for left, right in permutations(RECIPES, 2):
+            if water[left] < x < water[right]:
+                share = (x - water[left]) / (water[right] - water[left])
+                is_stable &= lowest[kind] < (1 - share) * lowest[left] + share * lowest[right]
+        winners.append(members[kind].idxmin(axis=1)[is_stable])
+    return pd.concat(winners).value_counts().reindex(ids, fill_value=0) / len(frame)
 
 
 def test_the_chance_of_being_stable_matches_direct_sampling():
@@ -89,8 +94,8 @@ def test_the_chance_of_being_stable_matches_direct_sampling():
     play(study, study.batch("energy", "pbe", [f"{kind}{k}" for kind in RECIPES for k in (2, 5)]))
     study.set_property(replace(study.properties["energy"], levels={"ff": 0, "pbe": Level(1, False, method_error=0.5)}))
     hull = study.hull("energy")
-    draws = study.predict("energy", nature=True).sample(500, 1)
-    assert (hull.table["p_stable"] - sampled_stability(draws, study.landscape.ids)).abs().max() < 0.07
+    draws = study.predict("energy", nature=True).sample(4000, 1)
+    assert (hull.table["p_stable"] - sampled_stability(draws, study.landscape.ids)).abs().max() < 0.04
     by_composition = hull.table.groupby("composition")["p_stable"].sum()
     assert (by_composition - hull.compositions["p_stable"]).abs().max() < 0.01
     assert hull.about.startswith("nature")
