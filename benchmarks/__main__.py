@@ -15,6 +15,7 @@ NAMES = (
     "geometries",
     "planning",
     "navigation",
+    "stopping",
     "descriptors",
     "packings",
     "fitting",

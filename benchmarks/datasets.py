@@ -76,3 +76,18 @@ def cof_selectivity(data: Path) -> Replay:
         "selectivity", goal="max", levels=levels, descriptor=list(table.loc[:, "pore_diameter_A":"frac_metals"])
     )
     return Replay(landscape, [item], {level: f"selectivity_{level}" for level in levels})
+
+
+@cache
+def drug(data: Path, name: str) -> Replay:
+    """One of the landscapes that `drugs/index.csv` lists, at its `low` and `high` levels."""
+    folder = data / "drugs" / name
+    return Replay(mfnb.read_landscape(folder / "structures.zip", folder / "energies.csv"), [TWO_LEVELS])
+
+
+def porous_pool(data: Path, name: str) -> Replay:
+    """A table of frameworks whose last column is to be maximised, with the others as its descriptor."""
+    landscape = mfnb.read_landscape(data / "pools" / f"{name}.csv")
+    *descriptor, uptake = landscape.table
+    item = mfnb.Property("uptake", goal="max", levels={"simulation": 1}, descriptor=descriptor)
+    return Replay(landscape, [item], {"simulation": uptake})

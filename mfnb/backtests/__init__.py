@@ -3,6 +3,7 @@
 from mfnb.backtests.learning import compare_abc, cost_grid, learning_curve
 from mfnb.backtests.replay import Replay, replay_of
 from mfnb.backtests.searching import encounters, progress_band, replay_search, true_scores
+from mfnb.backtests.stopping import replay_stops
 
 __all__ = [
     "Replay",
@@ -13,5 +14,6 @@ __all__ = [
     "progress_band",
     "replay_of",
     "replay_search",
+    "replay_stops",
     "true_scores",
 ]
