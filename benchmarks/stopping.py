@@ -21,7 +21,7 @@ TUNING = {
 }
 GROWTH = 0.25  # batches hold ten crystals up to 80 values, and then grow, which keeps long searches quick
 CHECKPOINTS = (30, 60, 120)  # values; a search passes through each
-MOST_POROUS = 300  # calculations after which a search of a porous pool is given up
+MOST_POROUS = 330  # calculations after which a search of a porous pool is given up
 FACTOR = 1.4
 ERROR_COUNTS = (20, 40, 80)
 
@@ -72,7 +72,8 @@ def told(case: Case, is_given: bool) -> Replay:
 def energy_searches(case: Case, is_given: bool, seeds: range) -> pd.DataFrame:
     """Searches for the lowest five."""
     runs = replay_stops(told(case, is_given), seeds, top=5, growth=GROWTH, least=CHECKPOINTS[-1])
-    return runs.assign(name=case.name, size=len(case.replay.pool), top=5, relaxes=case.relaxes, is_given=is_given)
+    packings = case.replay.study().packings().nunique()
+    return runs.assign(name=case.name, size=packings, top=5, relaxes=case.relaxes, is_given=is_given)
 
 
 def porous_searches(case: Case, top: int, seeds: range) -> pd.DataFrame:

@@ -22,6 +22,14 @@ def true_scores(replay: Replay, weights: Mapping[str, float] | None = None) -> p
     return total
 
 
+def count_found(study: Study, truth: pd.Series, computed: pd.Index, top: int) -> int:
+    """How many of the `top` packings by their best member's `truth` score have a member among the `computed` ids."""
+    packings = study.packings()
+    best = truth.groupby(packings).max()
+    sought = best.index[best >= best.nlargest(top).iloc[-1]]
+    return min(int(sought.isin(packings[computed]).sum()), top)
+
+
 def replay_search(
     replay: Replay,
     seeds: Iterable[int] = range(10),
@@ -35,7 +43,7 @@ def replay_search(
     order: Sequence[str] | None = None,
     costs: Mapping[str, pd.Series] | None = None,
 ) -> pd.DataFrame:
-    """Search with each seed until the true `top` crystals are computed, or after `most` evaluations.
+    """Search with each seed until the true `top` packings are computed, or after `most` evaluations.
 
     The `first` batch may have another size. `order` replaces the planner by a fixed list of ids, as a baseline. `costs`
     gives each crystal's true cost by level, which the planner never sees. Returns one row per seed and batch:
@@ -43,7 +51,6 @@ def replay_search(
     top) and done.
     """
     truth, rows, seeds = true_scores(replay, weights), list[dict[str, Any]](), list(seeds)
-    bar = truth.nlargest(top).iloc[-1]
     paid = [item for item in replay.properties if item.levels[item.top] and (weights is None or weights.get(item.name))]
     for run, seed in enumerate(seeds):
         study, evaluations, cost, found = replay.study(seed), 0, 0.0, 0
@@ -61,7 +68,7 @@ def replay_search(
             evaluations += jobs["id"].nunique()
             cost += sum(costs[job.level][job.id] if costs else job.cost for job in jobs.itertuples())
             computed = truth[list(set.intersection(*(set(study.values(item.name, item.top).index) for item in paid)))]
-            found = int((computed >= bar).sum())
+            found = count_found(study, truth, computed.index, top)
             rows.append(
                 {
                     "seed": seed,

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mfnb.backtests.replay import Replay
-from mfnb.backtests.searching import true_scores
+from mfnb.backtests.searching import count_found, true_scores
 from mfnb.core.progress import part_of, report
 from mfnb.planning.goal import Goal
 from mfnb.planning.search import plan_search
@@ -31,7 +31,7 @@ def replay_stops(
     Args:
         replay: The landscape and its true values.
         seeds: One search for each.
-        top: How many of the best crystals are sought.
+        top: How many of the best packings are sought.
         batch: Crystals in each batch.
         growth: A batch also holds at least this share of the crystals computed so far, in whole multiples of `batch`.
         least: Go on to this many crystals, even after the signal to stop.
@@ -44,7 +44,6 @@ def replay_stops(
         the coverage on the crystals without a value.
     """
     truth = true_scores(replay, weights)
-    sought = truth.index[truth >= truth.nlargest(top).iloc[-1]]
     goal = Goal(top=top, among=replay.pool, weights=weights)
     seeds = list(seeds)
     rows: list[dict[str, Any]] = []
@@ -62,7 +61,7 @@ def replay_stops(
                     "settled": outlook.settled(),
                     "confidence": outlook.confidence,
                     "expected_found": outlook.expected_found,
-                    "found": min(int(outlook.ids[outlook.computed].isin(sought).sum()), top),
+                    "found": count_found(study, truth, outlook.ids[outlook.computed], top),
                 }
                 rows.append({"seed": seed, "evaluations": evaluations} | said | _errors(replay, study))
             if not plan.steps or (has_stopped and evaluations >= least) or (most and evaluations >= most):

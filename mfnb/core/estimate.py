@@ -91,7 +91,7 @@ class Estimate:
         """(crystals,) whether the other values contradict each one, and no fall or leap accounts for it."""
         suspect = np.zeros(len(self.posterior.known), bool)
         if self.posterior.suspect.any():
-            suspect[self.posterior.training.rows] = self.posterior.suspect & ~self.relief.finds
+            suspect[self.posterior.training.rows] = self.posterior.suspect & ~self.relief.credible
         return suspect if self.outset.vouched is None else suspect & ~self.outset.vouched
 
     @cached_property

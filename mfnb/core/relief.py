@@ -11,6 +11,7 @@ from mfnb.core.posterior import Posterior
 
 _MARGIN = 1.0  # the floor lies this many typical misses under the lowest crystal that is known or in sight
 _LOWEST = 20  # crystals whose standard deviations make the typical miss near the bottom
+_HEAVY_TAIL = 8  # sds; where crystals jump at all, a smaller miss either way is no sign of a mistake
 _HIGHEST_SHARE = 0.99  # heights are capped at this quantile, since failed minimisations can lie absurdly high
 _FARTHEST = 2.5  # standard deviations of the landscape, beyond which the spread stops growing
 _MISSES_IN_SPREAD = 3  # a landscape counts as at least this many typical misses wide
@@ -21,7 +22,7 @@ class Relief(NamedTuple):
 
     heights: Floats  # (crystals,)
     spread: float  # the standard deviation of the values over the landscape
-    finds: Bools  # (n,) whether each training value that the process discounts is good news that may well be true
+    credible: Bools  # (n,) whether each training value that the process discounts may well be true
 
     def standing_beside(self, rows: Ints) -> Floats:
         """(crystals,) by how many standard deviations of the landscape each lies above the mean of these rows."""
@@ -37,6 +38,7 @@ def relief_of(posterior: Posterior, sign: int, groups: Ints | None, unsound: Boo
         groups: (crystals,) the group of each, or None if all are one.
         unsound: (crystals,) whether a prediction rests on a suspect value, and so must not set a floor.
         reach: How far under the bottom a value can lie and be a find, in standard deviations of the landscape.
+            It is minus infinity where crystals do not jump.
     """
     rows = posterior.training.rows
     groups = np.zeros(len(unsound), np.int64) if groups is None else groups
@@ -57,10 +59,12 @@ def relief_of(posterior: Posterior, sign: int, groups: Ints | None, unsound: Boo
     spread = float(np.sqrt(above.var() + np.median(sds) ** 2)) or 1.0
 
     depths = bottoms[groups[rows]] - values
-    finds = posterior.suspect & (values < losses[rows]) & (depths < reach * max(spread, _MISSES_IN_SPREAD * miss))
+    is_find = (values < losses[rows]) & (depths < reach * max(spread, _MISSES_IN_SPREAD * miss))
+    is_in_tail = (np.abs(values - losses[rows]) < _HEAVY_TAIL * sds[rows]) & (reach > -np.inf)
+    credible = posterior.suspect & (is_find | is_in_tail)
     deepest = np.zeros(len(bottoms))
-    np.maximum.at(deepest, groups[rows[finds]], depths[finds])
-    return Relief(heights=above + deepest[groups] + _MARGIN * miss, spread=spread, finds=finds)
+    np.maximum.at(deepest, groups[rows[credible]], depths[credible])
+    return Relief(heights=above + deepest[groups] + _MARGIN * miss, spread=spread, credible=credible)
 
 
 def _lowest_by_group(values: Floats, groups: Ints) -> Floats:
