@@ -11,6 +11,7 @@ import pandas as pd
 from mfnb.backtests.replay import Replay
 from mfnb.core.progress import part_of, report
 from mfnb.core.scores import bootstrap_interval
+from mfnb.study.study import Study
 
 
 def true_scores(replay: Replay, weights: Mapping[str, float] | None = None) -> pd.Series:

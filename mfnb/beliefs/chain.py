@@ -59,6 +59,7 @@ class Chain:
     is_lasting: bool  # whether the study will be opened again, so that large fits are worth keeping on disk
     unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
     temperature: float | None = None  # K, if the values depend on it
+    is_smooth: bool = False  # whether beliefs leave out the jumps of single crystals
     _checked: dict[Path, Fit] = field(default_factory=dict)  # the fits that are known to be up to date
     _passed_over: dict[str, set[str]] = field(default_factory=dict)  # by the level that does not build on them
 
@@ -187,7 +188,8 @@ class Chain:
 
     def fitted(self, path: Path) -> Belief:
         """The joint distribution of the last level of a path."""
-        return self._fit_of(path).belief
+        belief = self._fit_of(path).belief
+        return belief.without_jumps if self.is_smooth and isinstance(belief, Estimate) else belief
 
     def _fit_of(self, path: Path) -> Fit:
         if path not in self._checked:

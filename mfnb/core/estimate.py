@@ -15,7 +15,7 @@ import numpy as np
 from mfnb.core import jumps
 from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.mixtures import Mixture
-from mfnb.core.posterior import Posterior
+from mfnb.core.posterior import Moments, Posterior
 from mfnb.core.relief import Relief, relief_of
 from mfnb.core.tails import Misses, Normal, TailPrior, Tails, fit_growth, fit_tails, student_tails
 from mfnb.core.threads import serial_blas
@@ -77,6 +77,17 @@ class Estimate:
     def may_fall(self) -> bool:
         """Whether a crystal may relax into another minimum at this level."""
         return self.outset.prior is not None and self.outset.prior.has_falls
+
+    @cached_property
+    def without_jumps(self) -> Estimate:
+        """The same level as the Gaussian processes alone see it, with every value taken as it is."""
+        posterior = self.posterior
+        if isinstance(posterior.below, Estimate):
+            below = posterior.below.without_jumps
+            kept = below.variance / np.maximum(posterior.below.variance, 1e-300)
+            variance = posterior.variance + (kept - 1) * posterior.inherited_variance
+            posterior = replace(posterior, below=below, restored=Moments(posterior.mean, variance))
+        return Estimate(posterior, self.outset._replace(prior=None, vouched=np.ones(len(self.mean), bool)))
 
     @cached_property
     def relief(self) -> Relief:
@@ -215,7 +226,7 @@ class Estimate:
         draws *= np.where(self._open, self._scatter.stretch, 1.0)[distinct, None].astype(np.float32)
         self._scatter.tails.reshape(draws, self._rulers[distinct], rng)
         draws *= self.outset.sign
-        self.posterior.add_inherited(draws, distinct, rng)
+        self.posterior.add_inherited(draws, distinct, rng, paired)
         for place in np.flatnonzero(self._doubts[distinct, 0]):
             sd, above, below = self._doubts[distinct[place]]
             draws[place] += (rng.random(count) < WRONG) * rng.normal(above - below, sd, count)

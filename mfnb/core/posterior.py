@@ -36,8 +36,8 @@ class Below(Protocol):
     def covariance(self, a: Ints, b: Ints) -> Floats:
         """(len(a), len(b)) the covariance between rows."""
 
-    def deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
-        """(len(rows), count) joint draws less the mean."""
+    def deviations(self, rows: Ints, count: int, rng: np.random.Generator, paired: bool = False) -> Floats:
+        """(len(rows), count) joint draws less the mean. `paired` ones need not be independent."""
 
 
 class Moments(NamedTuple):
@@ -229,11 +229,11 @@ class Posterior:
         white = self._prior(rows, self.training.rows) @ self.fit.whitener.T
         return white, self.trend[rows] - white @ self.fit.white_trend
 
-    def deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
+    def deviations(self, rows: Ints, count: int, rng: np.random.Generator, paired: bool = False) -> Floats:
         """Joint posterior draws less the mean, (len(rows), count), through every level, each with its own sigma²."""
         draws = self.own_deviations(rows, count, rng)
         draws *= np.sqrt((self.dof - 2) / rng.chisquare(self.dof, count)).astype(np.float32)
-        return self.add_inherited(draws, rows, rng)
+        return self.add_inherited(draws, rows, rng, paired)
 
     @serial_blas()
     def own_deviations(self, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
@@ -251,7 +251,7 @@ class Posterior:
         return result
 
     @serial_blas()
-    def add_inherited(self, draws: Floats, rows: Ints, rng: np.random.Generator) -> Floats:
+    def add_inherited(self, draws: Floats, rows: Ints, rng: np.random.Generator, paired: bool = False) -> Floats:
         """Add to `draws` (len(rows), count) what the levels below and unknown offsets leave open. Returns them."""
         if self.offset_sd:
             offsets = rng.normal(0, self.offset_sd, (self.unknown_offsets.shape[1], draws.shape[1]))
@@ -262,7 +262,7 @@ class Posterior:
         count = draws.shape[1]
         slope_sd = np.sqrt(self.fit.variance * self.fit.coefficient_covariance[-1, -1])
         slopes = rng.normal(self.slope, slope_sd, count) / self.scale
-        paths = self.below.deviations(needed, count, rng) * slopes.astype(np.float32)
+        paths = self.below.deviations(needed, count, rng, paired) * slopes.astype(np.float32)
         no_shifts = np.zeros((self.trend.shape[1], count))
         no_errors = np.zeros((len(self.noise), count))
         self._add_conditioned(draws, rows, _PriorDraws(needed, paths, no_shifts, no_errors))

@@ -9,7 +9,7 @@ import numpy as np
 
 from mfnb.beliefs.chain import Chain
 from mfnb.core import designs
-from mfnb.core.arrays import Bools, Ints
+from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.estimate import Estimate
 from mfnb.planning.outlook import Outlook
 from mfnb.planning.plan import Step
@@ -17,13 +17,13 @@ from mfnb.planning.search import Choice, steps_for
 
 _SHARE = 0.1  # of a batch
 _SHARE_WITH_FALLS = 0.2  # falls show only in crystals that start high, which a search would never choose
-_LONG_SHOT = 0.1  # only a crystal with less chance than this gives its place to a check
+_LONG_SHOT = 0.03  # only a crystal with less chance than this gives its place to a check
 _FAMILY_SAMPLE = 600  # crystals among which families are sought
 _HIGH_SAMPLE = 5  # high crystals drawn for each check; the most novel of them is taken
 
 
-def with_checks(steps: list[Step], outlook: Outlook, choice: Choice) -> list[Step]:
-    """Give the last places of a batch, whose `steps` come best first, to checks."""
+def with_checks(steps: list[Step], outlook: Outlook, promise: Floats, choice: Choice) -> list[Step]:
+    """Give the last places of a batch, whose `steps` come best first, to checks. `promise` is (crystals,)."""
     rows = list(dict.fromkeys(step.row for step in steps))
     unfinished = [chain for chain in outlook.chains.values() if chain.open_levels]
     if not unfinished:
@@ -33,7 +33,7 @@ def with_checks(steps: list[Step], outlook: Outlook, choice: Choice) -> list[Ste
     assert isinstance(estimate, Estimate)
     share = _SHARE_WITH_FALLS if estimate.may_fall else _SHARE
     places = int(share * len(rows) + choice.rng.random())  # rounded at random, so that small batches have checks too
-    long_shots = [row for row in rows[::-1] if outlook.urgency[row] < _LONG_SHOT][:places]
+    long_shots = [row for row in rows[::-1] if promise[row] < _LONG_SHOT][:places]
 
     candidates = choice.candidates & chain.available(chain.open_levels[0]) & (outlook.feasibility > 0)
     candidates[rows] = False

@@ -183,7 +183,14 @@ class Target:
 
     def without_levels(self, unused: frozenset[str]) -> Target:
         """The same target, with no work to be planned at these levels under the top."""
-        chains = {name: replace(chain, unused=unused) for name, chain in self.chains.items()}
+        return self._with_chains(unused=unused)
+
+    def without_jumps(self) -> Target:
+        """The same target, as the Gaussian processes alone see it."""
+        return self._with_chains(is_smooth=True)
+
+    def _with_chains(self, **changes: Any) -> Target:
+        chains = {name: replace(chain, **changes) for name, chain in self.chains.items()}
         quantities = {
             name: replace(chain, terms=[chains[term] for term in chain.property.sum_of])
             if isinstance(chain, SumChain)

@@ -169,24 +169,17 @@ class Outlook:
         return float(found[min(require_count(calculations, "calculations", 0), len(found) - 1)] - found[0])
 
     @cached_property
-    def _needed(self) -> Ints:
+    def needed(self) -> Ints:
         """The known forms and the crystals to beat. Whatever their chance, no search ends before they are computed."""
         pool = self.target.pool
         known = pool.packing_rows(pool.known_forms)
         known = known[self.target.allowed[known]]
         return known if self.target.rivals is None else np.union1d(known, self.target.rivals)
 
-    @cached_property
-    def urgency(self) -> Floats:
-        """(crystals,) `chance`, but 1 for those that must be computed in any case."""
-        urgency = self.chance.copy()
-        urgency[self._needed] = 1.0
-        return urgency
-
     @property
     def lacking(self) -> list[str]:
         """The ids of the leaders, the known forms and the crystals to beat that lack a top-level value."""
-        rows = pd.unique(np.concatenate([self.leaders, self._needed]))
+        rows = pd.unique(np.concatenate([self.leaders, self.needed]))
         return list(self.ids[rows[~self.computed[rows]]])
 
     @property
@@ -263,7 +256,7 @@ class Outlook:
             sentences.append("You can stop.")
         if leaders := np.count_nonzero(~self.computed[self.leaders]):
             sentences.append(f"Leaders that lack a top-level value: {leaders}.")
-        if len(forms := self._needed[~self.computed[self._needed]]):
+        if len(forms := self.needed[~self.computed[self.needed]]):
             sentences.append(f"Compute the known {'form' if len(forms) == 1 else 'forms'} {listed(self.ids[forms])}.")
         if self.undecided:
             sentences.append(f"Accept or withdraw the flagged value of {listed(self.undecided)}.")

@@ -11,6 +11,7 @@ from mfnb.beliefs.chain import Chain
 from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.estimate import Estimate
 from mfnb.core.screening import screening_index
+from mfnb.errors import InputError
 from mfnb.planning.checks import with_checks
 from mfnb.planning.design import VARIANCE, Design
 from mfnb.planning.outlook import Outlook
@@ -37,19 +38,36 @@ class _Screen(NamedTuple):
 
 
 def _choose(choice: Choice) -> Plan:
+    """A crystal's promise is the mean of its chances with and without jumps.
+
+    A win that the descriptors explain also leads to the winner's like, and a jump does not. So such wins come first,
+    and once none is likely the jumps decide.
+    """
     chains = choice.target.chains
     is_seeding = any(map(needs_seeds, chains.values()))
     if is_seeding and not all(chain.observed for chain in chains.values()):
         return spread_seeds(choice)
-    outlook = outlook_of(choice.target, choice.rng)
     if is_seeding:
-        return Plan(steps_for(_aimed_seeds(outlook, choice), chains, cheapest=True), SEEDS_REMARK)
-    steps = with_checks(_best_steps(outlook, choice.candidates, choice.count), outlook, choice)
+        seeds = _aimed_seeds(outlook_of(choice.target.without_jumps(), choice.rng), choice)
+        return Plan(steps_for(seeds, chains, cheapest=True), SEEDS_REMARK)
+    outlook = outlook_of(choice.target, choice.rng)
+    promise = outlook.chance / 2  # counted first, so that it draws what `Study.outlook` draws
+    smooth = _without_jumps(outlook)
+    promise += smooth.chance / 2
+    promise[outlook.needed] = 1.0
+    steps = with_checks(_best_steps(smooth, promise, choice.candidates, choice.count), outlook, promise, choice)
     found = float(outlook.chance[list({step.row for step in steps})].sum())
     return Plan(steps, f"They are expected to include {found:.2g} of the crystals sought. {outlook}", outlook=outlook)
 
 
 STRATEGY = Strategy("chance", _choose)
+
+
+def _without_jumps(outlook: Outlook) -> Outlook:
+    try:
+        return outlook_of(outlook.target.without_jumps(), outlook.rng)
+    except InputError:  # only a jump can meet the limits
+        return outlook
 
 
 def _aimed_seeds(outlook: Outlook, choice: Choice) -> Ints:
@@ -61,13 +79,12 @@ def _aimed_seeds(outlook: Outlook, choice: Choice) -> Ints:
     return np.array(design.plans[level].picks, np.int64)
 
 
-def _best_steps(outlook: Outlook, candidates: Bools, count: int) -> list[Step]:
+def _best_steps(outlook: Outlook, promise: Floats, candidates: Bools, count: int) -> list[Step]:
     """Only one crystal can be the best, so likely ones that resemble each other share their chance."""
     chains = outlook.chains
-    chance = outlook.urgency
-    rows = np.flatnonzero(candidates & (chance > 0))
-    rows = rows[np.lexsort((outlook.loss[rows], -chance[rows]))[: _SHORTLIST + 2 * count]]
-    chance = chance[rows]
+    rows = np.flatnonzero(candidates & (promise > 0))
+    rows = rows[np.lexsort((outlook.loss[rows], -promise[rows]))[: _SHORTLIST + 2 * count]]
+    chance = promise[rows]
     lacks = {name: ~chain.computed[chain.property.top][rows] for name, chain in chains.items()}
     final_cost = outlook.final_cost[rows] + _LEAST_COST
 
