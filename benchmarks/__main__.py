@@ -14,6 +14,7 @@ NAMES = (
     "accuracy",
     "geometries",
     "planning",
+    "relaxation",
     "navigation",
     "stopping",
     "descriptors",

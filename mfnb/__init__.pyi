@@ -8,13 +8,17 @@ from .errors import InputError as InputError
 from .errors import SlipError as SlipError
 from .evaluators.calculators import CalculatorEnergy as CalculatorEnergy
 from .evaluators.collecting import collect as collect
+from .evaluators.everything import run_all as run_all
 from .evaluators.functions import Lookup as Lookup
 from .evaluators.job_folders import write_jobs as write_jobs
 from .evaluators.methane import MethaneCapacity as MethaneCapacity
 from .evaluators.methane import MethaneEstimate as MethaneEstimate
+from .evaluators.references import compute_references as compute_references
+from .evaluators.relaxation import Relaxation as Relaxation
 from .evaluators.running import run as run
 from .evaluators.searching import search as search
 from .evaluators.sevennet import sevennet_features as sevennet_features
+from .evaluators.vibrations import Vibrations as Vibrations
 from .examples import example_study as example_study
 from .examples import load_example as load_example
 from .formats.codes import copy_starter as copy_starter

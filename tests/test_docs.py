@@ -15,7 +15,7 @@ from mfnb.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-EXCUSES = ("needs a cluster", "run by the browser tests and by .ci/run")
+EXCUSES = ("needs a potential", "needs a cluster", "run by the browser tests and by .ci/run")
 
 
 @pytest.fixture
@@ -51,5 +51,7 @@ def test_links_lead_somewhere(page):
 def test_every_command_is_documented():
     manual = (ROOT / "docs/command-line.md").read_text()
     assert [
-        own.callback.__name__ for own in app.registered_commands if f"`{own.callback.__name__}`" not in manual
+        own.callback.__name__
+        for own in app.registered_commands
+        if f"`{own.callback.__name__.replace('_', '-')}`" not in manual
     ] == []

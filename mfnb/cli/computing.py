@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Batch = Annotated[str, typer.Argument(help="A table from design or suggest, or 'failed' to retry the failed jobs.")]
 Evaluators = Annotated[
     list[str],
-    typer.Option("--with", help="[LEVEL=]methane, methane-estimate, xtb, column:NAME, module:name or file.py:name."),
+    typer.Option("--with", help="[LEVEL=]methane, sevennet, xtb-relax, column:NAME, module:name or file.py:name."),
 ]
 Workers = Annotated[int | None, typer.Option(help="Jobs at a time; by default one per core.")]
 Timeout = Annotated[float | None, typer.Option(help="Seconds after which a job fails.")]
@@ -36,7 +36,8 @@ def _batch(study: Study, given: str) -> pd.DataFrame:
 
 
 @contextmanager
-def _executor(scheduler: str | None) -> Iterator[Any]:
+def executor_at(scheduler: str | None) -> Iterator[Any]:
+    """A block that gives a client of a Dask `scheduler`, or None for this machine."""
     if scheduler is None:
         yield None
         return
@@ -149,9 +150,9 @@ def run(
     from mfnb.evaluators import running
 
     study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
-    with _executor(scheduler) as executor:
+    with executor_at(scheduler) as executor:
         rows = _batch(study, batch)
-        _tell(running.run_batch(study, rows, evaluators, executor=executor, workers=workers, timeout=timeout))
+        tell(running.run_batch(study, rows, evaluators, executor=executor, workers=workers, timeout=timeout))
 
 
 def search(
@@ -178,7 +179,7 @@ def search(
 
     study = open_study(path)
     evaluators = one_or_pairs(evaluator, "LEVEL=EVALUATOR")
-    with _executor(scheduler) as executor:
+    with executor_at(scheduler) as executor:
         result = search(
             study,
             evaluators,
@@ -191,10 +192,11 @@ def search(
             workers=workers,
             timeout=timeout,
         )
-    _tell(result)
+    tell(result)
 
 
-def _tell(result: Any) -> None:
+def tell(result: Any) -> None:
+    """Print how a run went. The exit code is 1 if none of its jobs gave a value."""
     troubled = result.jobs[result.jobs["status"].isin(["failed", "flagged"])]
     show(troubled[["id", "level", "status", "reason"]], 20)
     say(result)

@@ -58,14 +58,20 @@ def _build(factory: Any) -> Any:
     return calculator
 
 
-def _runs_a_program(calculator: Any) -> bool:
+def runs_a_program(calculator: Any) -> bool:
+    """Whether a calculator writes input files for a program, and reads its output."""
     return hasattr(calculator, "profile") or hasattr(calculator, "command")
 
 
-def supercell_matrix(cell: Floats, width: float) -> Ints:
+def repeats_for(widths: Floats, width: float) -> Ints:
+    """(3,) how often a cell of these `widths` must be repeated to be `width` wide."""
+    return np.asarray(np.maximum(np.ceil(width / widths), 1), np.int64)
+
+
+def _supercell_matrix(cell: Floats, width: float) -> Ints:
     """(3, 3) the combinations of a cell's vectors that repeat its reduced cell until it is `width` (Å) wide."""
     reduced = reduced_cell(np.array(cell))
-    repeats = np.maximum(np.ceil(width / heights(reduced)), 1)
+    repeats = repeats_for(heights(reduced), width)
     return np.asarray(np.rint(repeats[:, None] * reduced @ np.linalg.inv(cell)), np.int64)
 
 
@@ -89,7 +95,7 @@ class Surface:
     def __init__(self, calculator: Any, start: Atoms, min_width: float = 0.0) -> None:
         self.calls = 0
         self._calculator = calculator
-        self._matrix = supercell_matrix(start.cell.array, min_width) if min_width and start.pbc.all() else None
+        self._matrix = _supercell_matrix(start.cell.array, min_width) if min_width and start.pbc.all() else None
 
     def __call__(self, atoms: Atoms) -> Point:
         self.calls += 1
@@ -112,7 +118,7 @@ class Surface:
 
     def _derivative(self, atoms: Atoms, name: str) -> Floats | None:
         """The "forces" or the "stress", if the calculator has it. A program is not run a second time for it."""
-        if _runs_a_program(self._calculator):
+        if runs_a_program(self._calculator):
             atoms.get_potential_energy()
             if name not in getattr(self._calculator, "results", {}):
                 return None
@@ -156,7 +162,7 @@ class CalculatorEvaluator:
         if not self._built:
             self._built.append(self.calculator if is_calculator(self.calculator) else _build(self.calculator))
         calculator = self._built[0]
-        home = calculator.directory if _runs_a_program(calculator) else None
+        home = calculator.directory if runs_a_program(calculator) else None
         if home is not None:  # jobs must not share their files
             calculator.directory = Path(home, atoms.info.get("job", "job"))
         try:

@@ -132,7 +132,12 @@ def molecule_fault(study: Study, species: Species, output: Output) -> str:
         return "The output is of a crystal, not of a lone molecule."
     if start is not None and (other := _other_species(study, species, start)):
         return f"The output is of the isomer {other.name}, not {species.name}."
-    if output.is_relaxation and output.atoms is not None and len(_pieces(output.atoms)) != 1:
+    return breakage(output.atoms) if output.is_relaxation and output.atoms is not None else ""
+
+
+def breakage(relaxed: Atoms) -> str:
+    """A sentence if a molecule is no longer in one piece, else ""."""
+    if len(relaxed) > 1 and len(_pieces(relaxed)) != 1:
         return "The molecule broke apart as it relaxed. Check its charge, or set the reference yourself."
     return ""
 
@@ -146,13 +151,21 @@ def store_reference(study: Study, entry: Entry, output: Output, is_new: bool) ->
     is_lacking = species.name in study.species_without_reference(**place)
     if output.energy is None or not (is_lacking or (is_new and is_from_a_job)):
         return
-    study.set_reference(**place, value=output.energy, unit="eV", species=species.name)
-    relaxed: dict[str, Any] | None = None
-    if output.is_relaxation and output.atoms is not None and not _other_species(study, species, output.atoms):
-        whole = _in_a_box(output.atoms)
-        relaxed = {"numbers": whole.numbers.tolist(), "positions": whole.positions.tolist()}
-    note = {"reference": study.references(**place)[species.name], "charge": entry.charge, "relaxed": relaxed}
-    study.set_level_notes(**place, topic=TOPIC, notes={species.key: note})
+    relaxed = output.atoms if output.is_relaxation else None
+    keep_reference(study, entry.property, entry.level, species, output.energy, entry.charge, relaxed)
+
+
+def keep_reference(
+    study: Study, name: str, level: str, species: Species, energy: float, charge: int | None, relaxed: Atoms | None
+) -> None:
+    """Set a species' `energy` (eV) at a level, and note its `charge` and any `relaxed` molecule for higher levels."""
+    study.set_reference(name, level, energy, unit="eV", species=species.name)
+    molecule: dict[str, Any] | None = None
+    if relaxed is not None and not _other_species(study, species, relaxed):
+        whole = _in_a_box(relaxed)
+        molecule = {"numbers": whole.numbers.tolist(), "positions": whole.positions.tolist()}
+    note = {"reference": study.references(name, level)[species.name], "charge": charge, "relaxed": molecule}
+    study.set_level_notes(name, level, TOPIC, {species.key: note})
 
 
 def _in_a_box(molecule: Atoms) -> Crystal:

@@ -203,7 +203,7 @@ class Runner:
             return future
         atoms = self.study.starting_structure(*key)
         atoms.info["job"] = job_name(self.study.landscape.rows([key.id])[0], key.id, key.property, key.level)
-        level.pickled = level.pickled or _pickled(level.evaluator)
+        level.pickled = level.pickled or pickled(level.evaluator)
         task = Task(level.pickled, pickle.dumps(atoms))
         try:
             return self._executor.submit(worker.guarded, task, self._timeout, self._threads, self._helpers)
@@ -223,7 +223,7 @@ class Runner:
         failures = {}
         for future in futures:
             key = self._running[future]
-            ending = _ending(future)
+            ending = ending_of(future)
             if isinstance(ending, Failure):
                 failures[key] = ending
             else:
@@ -335,7 +335,8 @@ def _all_failed(name: str, level: _LevelRun) -> str:
     return f"{which} failed, so no crystal is blamed for it. Check the evaluator. The last said: {reason}"
 
 
-def _ending(future: Future[Result | Failure]) -> Result | Failure:
+def ending_of(future: Future[Result | Failure]) -> Result | Failure:
+    """What a finished or cancelled job left."""
     try:
         return future.result()
     except (Exception, CancelledError) as error:  # a helper stands between the executor and the crystal
@@ -346,7 +347,8 @@ def _batch(keys: Iterable[JobKey]) -> pd.DataFrame:
     return pd.DataFrame(keys, columns=JobKey._fields)
 
 
-def _pickled(evaluator: Any) -> bytes:
+def pickled(evaluator: Any) -> bytes:
+    """An evaluator as it is sent to a worker, or `InputError`."""
     try:
         return bytes(cloudpickle.dumps(evaluator))
     except Exception as error:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mfnb.core.progress import report
 from mfnb.evaluators.assignment import LevelKey, assign
+from mfnb.evaluators.references import add_missing_references
 from mfnb.evaluators.runner import SearchResult, running
 from mfnb.study.study import Study
 
@@ -30,7 +31,8 @@ def run(
     """Compute the rows of a batch that lack a value.
 
     A job that raises, crashes or runs out of time is marked as failed, and the others go on. If every job fails, or
-    the run is interrupted, it stops early with a warning and no crystal is marked.
+    the run is interrupted, it stops early with a warning and no crystal is marked. An ASE calculator also
+    computes the gas-phase references that its level lacks.
 
     Args:
         study: Where the results go.
@@ -49,14 +51,19 @@ def run(
     return result.jobs
 
 
-def run_batch(study: Study, batch: pd.DataFrame, evaluators: Any, **options: Any) -> SearchResult:
+def run_batch(
+    study: Study, batch: pd.DataFrame, evaluators: Any, with_references: bool = True, **options: Any
+) -> SearchResult:
     """`run` for a `study`, a `batch`, `evaluators` and its other `options`, with the cost and the reason for any early
-    end."""
+    end. Missing gas-phase references are computed first, unless not `with_references`."""
     keys = study.job_keys(batch)
     levels = dict.fromkeys(LevelKey(key.property, key.level) for key in keys)
     computed = {level: set(study.values(*level).index) for level in levels}
     keys = [key for key in keys if key.id not in computed[LevelKey(key.property, key.level)]]
-    with running(study, assign(study, evaluators, levels), **options) as runner:
+    assigned = assign(study, evaluators, levels)
+    if with_references:
+        add_missing_references(study, assigned, options.get("executor"), options.get("timeout"))
+    with running(study, assigned, **options) as runner:
         runner.add(keys)
         while runner.is_busy:
             report("Computing", len(runner.records), len(keys))

@@ -12,6 +12,7 @@ from mfnb.core.progress import part_of, report
 from mfnb.core.threads import thread_count
 from mfnb.errors import require_count, require_positive
 from mfnb.evaluators.assignment import LevelKey, assign, has_own_evaluator
+from mfnb.evaluators.references import add_missing_references
 from mfnb.evaluators.runner import Runner, SearchResult, running
 from mfnb.names import amount, chance_text, find_name, listed
 from mfnb.planning.goal import Goal
@@ -70,7 +71,9 @@ def search(
     planner = _Planner(study, goal, list(include), [key.level for key in used], method, confidence, patience)
     wanted = max(seeds, slots) if any(map(needs_seeds, chains.values())) else slots
     ending = ""
-    with running(study, assign(study, evaluators, used), executor, workers, timeout, budget) as runner:
+    assigned = assign(study, evaluators, used)
+    add_missing_references(study, assigned, executor, timeout)
+    with running(study, assigned, executor, workers, timeout, budget) as runner:
         while True:
             progress = min(int(100 * runner.spent / budget), 99)
             report("Searching", progress, 100)

@@ -15,6 +15,8 @@ from mfnb.core.arrays import Floats
 from mfnb.errors import InputError
 from mfnb.evaluators.calculators import CalculatorEnergy, best_device
 from mfnb.evaluators.named import Named
+from mfnb.evaluators.relaxation import Relaxation
+from mfnb.evaluators.vibrations import Vibrations
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -88,5 +90,5 @@ def _make(evaluator: Callable[..., Any], name: str) -> Any:
     return evaluator(sevennet_d3, name=name)
 
 
-_EVALUATORS = {"sevennet": CalculatorEnergy}
+_EVALUATORS = {"sevennet": CalculatorEnergy, "sevennet-relax": Relaxation, "sevennet-vibrations": Vibrations}
 NAMED = [Named(name, partial(_make, evaluator, name)) for name, evaluator in _EVALUATORS.items()]

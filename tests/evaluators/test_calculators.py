@@ -45,6 +45,7 @@ def test_a_worker_builds_its_calculator_once(here):
         return toy()
 
     study = water_study()
+    study.set_reference("energy", "top", 0.0)
     done = mfnb.run(study, study.batch("energy", "top", study.landscape.ids), build, workers=1)
     assert done["status"].tolist() == ["done"] * 3
     assert len((here / "builds").read_text().split()) == 1
