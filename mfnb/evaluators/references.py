@@ -184,8 +184,7 @@ class LoneMolecule:
 
 
 def _with_charge(molecule: Atoms, charge: int) -> Atoms:
-    """A copy that states its charge in both of the ways that calculators read. Its spin is left to their default, as
-    a crystal's is."""
+    """A copy that states its charge in both ways that calculators read. Its spin is their default, as in a crystal."""
     atoms = molecule.copy()
     atoms.info["charge"] = charge
     atoms.set_initial_charges(np.eye(1, len(atoms))[0] * charge)
