@@ -23,10 +23,11 @@ from mfnb.evaluators.relaxation import relax
 from mfnb.evaluators.sevennet import sevennet_d3
 
 CLOSE = 0.2  # kJ/mol
-TIGHT = 1e-6  # kJ/mol, against the usual tolerance of 0.01
+TIGHT = 1e-4  # kJ/mol, against the usual tolerance of 0.01
 SETTLED_FORCE = 0.002  # eV/Å; BFGS has then found a minimum of its own
 MOST_STEPS = 600
 PER_MOLECULE = 2  # the crystals with the smallest cells
+MOST_ATOMS = 120  # in the cells that are compared with DFT
 
 
 class Relaxed(NamedTuple):
@@ -35,7 +36,7 @@ class Relaxed(NamedTuple):
     atoms: Atoms
     energy: float
     calls: int
-    force: float  # the largest, in eV/Å
+    force: float  # the largest that keeps the symmetry, in eV/Å
 
 
 def relaxed(calculator: Any, atoms: Atoms, **options: Any) -> Relaxed:
@@ -43,7 +44,9 @@ def relaxed(calculator: Any, atoms: Atoms, **options: Any) -> Relaxed:
     surface = Surface(calculator, atoms)
     result = relax(surface, atoms, **options)
     energy = result.value * EV / Crystal.from_atoms(atoms).z
-    return Relaxed(result.geometry, energy, surface.calls, np.linalg.norm(result.forces, axis=1).max())
+    forces = result.forces.copy()
+    FixSymmetry(result.geometry, symprec=1e-4).adjust_forces(result.geometry, forces)
+    return Relaxed(result.geometry, energy, surface.calls, np.linalg.norm(forces, axis=1).max())
 
 
 def bfgs_calls(calculator: Any, start: Atoms, minimum: float) -> tuple[int, float]:
@@ -95,7 +98,7 @@ def errors(calculator: Any, sets: dict[str, mfnb.Landscape]) -> Iterator[Row]:
     """Mean absolute errors of each molecule's crystals, after taking off the mean difference."""
     misses = []
     for molecule, landscape in sets.items():
-        table = landscape.table[["ff", "pbe_ts", "pbe_mbd"]].dropna()
+        table = landscape.table.loc[landscape.table["n_atoms"] <= MOST_ATOMS, ["ff", "pbe_ts", "pbe_mbd"]].dropna()
         table["potential"] = [relaxed(calculator, landscape[id]).energy for id in table.index]
         centred = table - table.mean()
         pairs = [(cheap, dft) for dft in ("pbe_mbd", "pbe_ts") for cheap in ("potential", "ff")]

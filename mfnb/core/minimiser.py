@@ -29,9 +29,12 @@ _SHRINK = 0.5
 _GROW = 1.5
 _GOOD_FORECAST = 0.6  # a step that gains this share of what was expected lets the reach grow
 
-_RECENT = 2  # steps whose gain must be under the tolerance
-_PROMISE = 0.1  # of the tolerance: the most that the forces may promise, as they understate a flat valley
-_STUCK = 10  # steps that gain next to nothing; as many setbacks leave a thousandth of the reach
+# On a shoulder of a flat valley, the stiff motions come to rest first and hide the slope that is left. So the forces
+# must promise very little, or else many steps must have shown that there is little to gain.
+_PROMISE = 1e-3  # of the tolerance
+_FEW_STEPS = 2
+_MANY_STEPS = 10  # as many setbacks leave a thousandth of the reach
+_STUCK = 0.1  # of the tolerance; many steps that gain less, while the forces promise more than all of it
 
 
 class Slope(NamedTuple):
@@ -128,7 +131,7 @@ def _corrected(hessian: Floats, path: Sequence[_Placed]) -> Floats:
 class Ending(NamedTuple):
     """When to end. Energies are in eV."""
 
-    tolerance: float  # the last steps must have gained less, and the forces must promise a tenth of it at most
+    tolerance: float  # the last steps must have gained less, and the forces must promise less
     noise: float  # energies that differ by less are told apart by their gradients
     most_calls: int
 
@@ -140,6 +143,15 @@ def _gain(chart: _Chart, best: _Visit, new: _Visit, floor: float, noise: float) 
         return fall
     placed = chart.place(new)
     return -float((best.gradient + placed.gradient) @ placed.position) / 2
+
+
+def _gain_of_last(gains: list[float], steps: int) -> float:
+    return sum(gains[-steps:]) if len(gains) >= steps else np.inf
+
+
+def _is_settled(gains: list[float], expected_gain: float, tolerance: float) -> bool:
+    steps = _FEW_STEPS if expected_gain < _PROMISE * tolerance else _MANY_STEPS
+    return expected_gain < tolerance and _gain_of_last(gains, steps) < tolerance
 
 
 def minimise(slope_at: Callable[[Floats], Slope], motions: Motions, elements: Elements, ending: Ending) -> Floats:
@@ -165,13 +177,11 @@ def minimise(slope_at: Callable[[Floats], Slope], motions: Motions, elements: El
         hessian = _corrected(chart.hessian, [chart.place(earlier) for earlier in visits[-_MEMORY:]])
         step = -np.linalg.solve(hessian, best.gradient)
         expected_gain = -float(step @ best.gradient) / 2
-        last_gain = sum(gains[-_RECENT:])
-        is_stuck = len(gains) >= _STUCK and sum(gains[-_STUCK:]) < _PROMISE * min(ending.tolerance, expected_gain)
-        has_slowed = len(gains) >= _RECENT and last_gain < ending.tolerance
-        if has_slowed and expected_gain < (ending.tolerance if is_stuck else _PROMISE * ending.tolerance):
+        if _is_settled(gains, expected_gain, ending.tolerance):
             return best.coordinates
+        is_stuck = _gain_of_last(gains, _MANY_STEPS) < _STUCK * ending.tolerance
         if is_stuck or len(visits) >= ending.most_calls:
-            raise Unsettled(is_stuck, last_gain, expected_gain)
+            raise Unsettled(is_stuck, sum(gains[-_FEW_STEPS:]), expected_gain)
 
         size = chart.size(step)
         share = reach / size if size > reach else 1.0

@@ -22,7 +22,6 @@ from mfnb.evaluators.references import LoneMolecule, add_references, gives_refer
 from mfnb.evaluators.relaxation import Relaxation
 from mfnb.evaluators.runner import SearchResult
 from mfnb.evaluators.running import run_batch
-from mfnb.evaluators.worker import Failure
 from mfnb.names import listed, plain
 from mfnb.properties import Level, Property
 from mfnb.result import Result
@@ -141,7 +140,7 @@ def _timed(study: Study, evaluator: Any, executor: Any, timeout: float | None) -
     landscape = study.landscape
     landscape.require_structures()
     by_size = landscape.ids[np.argsort(landscape.table["n_atoms"].to_numpy(), kind="stable")]
-    ending: Result | Failure = Failure("There is no crystal.")
+    reason = ""
     with working_aside(_Stopwatch(evaluator), "Timing one crystal", executor, timeout, threads=1) as evaluate:
         for id in np.roll(by_size, -(len(by_size) // 2))[:_TRIALS]:
             atoms = study.structure(id)
@@ -149,7 +148,8 @@ def _timed(study: Study, evaluator: Any, executor: Any, timeout: float | None) -
             ending = evaluate(atoms)
             if isinstance(ending, Result):
                 return float(f"{ending.value:.2g}")
-    raise InputError(f"Every trial failed, so no level was added. Check the evaluator. The last said: {ending.reason}")
+            reason = ending.reason
+    raise InputError(f"Every trial failed, so no level was added. Check the evaluator. The last said: {reason}")
 
 
 def _add_level(study: Study, key: LevelKey, level: Level) -> None:

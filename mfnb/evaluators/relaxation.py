@@ -40,7 +40,7 @@ class Relaxation(CalculatorEvaluator):
         calculator: As for `CalculatorEnergy`. It must give forces and stress.
         min_width: As for `CalculatorEnergy`.
         tolerance: In kJ/mol for each formula unit. It ends once the last steps gained less than this, and the forces
-            promise less than a tenth of it.
+            promise less.
         most_calls: It fails after this many calls of the calculator.
         name: What the study's history calls the evaluator.
     """

@@ -17,7 +17,7 @@ from mfnb.crystals.bond_changes import bond_change
 from mfnb.crystals.crystal import Crystal
 from mfnb.errors import InputError, require_positive
 from mfnb.evaluators.calculators import CalculatorEvaluator, Surface, repeats_for
-from mfnb.evaluators.relaxation import TOLERANCE, motions_of, moved, relax
+from mfnb.evaluators.relaxation import motions_of, moved, relax
 from mfnb.result import Curve, Result
 from mfnb.units import molar_factor
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 ROOM_TEMPERATURE = 300.0  # K; a result's value is its curve here
 _TEMPERATURES = tuple(float(kelvin) for kelvin in range(0, 510, 10))
-_TOLERANCE = TOLERANCE / 10  # of the relaxation; soft modes feel what is left of the forces
 _ZERO = 0.01  # THz; modes at or below this are left out of the sum
 _ACOUSTIC_MODES = 3
 _WAVENUMBER = 33.356  # cm⁻¹ in one THz
@@ -90,7 +89,7 @@ class Vibrations(CalculatorEvaluator):
     def _at_rest(self, calculator: Any, atoms: Atoms) -> Atoms:
         """The crystal with its symmetry exact, so that phonopy finds all of it."""
         if self.relax_first:
-            minimum: Any = relax(Surface(calculator, atoms, self.min_width), atoms, _TOLERANCE)
+            minimum: Any = relax(Surface(calculator, atoms, self.min_width), atoms)
             return minimum.geometry
         motions = motions_of(atoms)
         return moved(atoms, motions, np.zeros(motions.count))
@@ -107,7 +106,7 @@ class Vibrations(CalculatorEvaluator):
             symbols=crystal.get_chemical_symbols(), cell=cell, positions=crystal.positions, masses=crystal.get_masses()
         )
         repeats = repeats_for(heights(cell), max(self.width, self.min_width))
-        phonons = Phonopy(unit_cell, np.diag(repeats), primitive_matrix=guess_primitive_matrix(unit_cell))
+        phonons: Any = Phonopy(unit_cell, np.diag(repeats), primitive_matrix=guess_primitive_matrix(unit_cell))
         phonons.generate_displacements(distance=self.displacement)
         forces = []
         for shaken in phonons.supercells_with_displacements:

@@ -38,5 +38,6 @@ class Toy(Calculator):
         forces = np.zeros((len(atoms), 3))
         np.add.at(forces, tails, pulls)
         energy = energies.real.sum() / 2 + self.roughness * np.random.default_rng(self.calls).normal()
+        forces += self.roughness * np.random.default_rng(self.calls).normal(size=forces.shape)
         stress = full_3x3_to_voigt_6_stress(vectors.T @ pulls / 2 / abs(np.linalg.det(cell)))
         self.results = {"energy": energy, "free_energy": energy, "forces": forces, "stress": stress}
