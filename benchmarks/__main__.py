@@ -17,6 +17,7 @@ NAMES = (
     "relaxation",
     "navigation",
     "stopping",
+    "stability",
     "descriptors",
     "packings",
     "fitting",

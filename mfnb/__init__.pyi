@@ -23,10 +23,12 @@ from .examples import example_study as example_study
 from .examples import load_example as load_example
 from .formats.codes import copy_starter as copy_starter
 from .formats.codes import read_result as read_result
+from .formats.curves import read_curves as read_curves
 from .formats.exports import export_chemiscope as export_chemiscope
 from .formats.exports import export_crystals as export_crystals
 from .formats.exports import export_table as export_table
 from .formats.landscapes import read_landscape as read_landscape
+from .formats.structures.atoms import read_atoms as read_atoms
 from .formats.tables import read_table as read_table
 from .planning.goal import Goal as Goal
 from .planning.goal import Limit as Limit
@@ -42,11 +44,11 @@ from .study.starting import start_study as start_study
 from .study.study import Study as Study
 from .study.tables import levels_in_table as levels_in_table
 from .study.tables import record_columns as record_columns
+from .study.tables import record_curves as record_curves
 from .study.tables import record_table as record_table
 from .views.overview import map_columns as map_columns
 from .views.overview import ranking_table as ranking_table
+from .views.saving import export_ranked_crystals as export_ranked_crystals
+from .views.saving import export_ranking as export_ranking
 
 __version__: str
-from .formats.curves import read_curves as read_curves
-from .formats.structures.atoms import read_atoms as read_atoms
-from .study.tables import record_curves as record_curves

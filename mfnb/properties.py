@@ -164,6 +164,12 @@ class Property:
         """Whether its unit is one of energy, so that values in another can be converted."""
         return stated_unit(self.unit) is not None
 
+    @property
+    def is_molar_energy(self) -> bool:
+        """Whether it is an energy per formula unit, in a unit that mfnb knows."""
+        unit = stated_unit(self.unit)
+        return self.is_energy and unit is not None and unit.per not in ("atom", "cell")
+
     def level(self, name: str) -> str:
         """The level meant by `name`, or `InputError`."""
         return find_name(name, self.levels, f"'{self.name}' level")

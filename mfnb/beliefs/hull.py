@@ -154,10 +154,19 @@ class Hull:
         self._tally = self.diagram.tally(DRAWS, np.random.default_rng(prediction.seed))
 
     @property
+    def unit(self) -> str:
+        """Such as "kJ/mol per molecule"."""
+        return self.prediction.unit and f"{self.prediction.unit.removesuffix('/molecule')} per molecule"
+
+    @property
     def label(self) -> str:
         """Such as "formation energy (kJ/mol per molecule)"."""
-        unit = self.prediction.unit
-        return with_unit("formation energy", unit and f"{unit} per molecule")
+        return with_unit("formation energy", self.unit)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the chances are counted in draws, and not certain."""
+        return bool(self.diagram.belief.variance[self.diagram.eligible].any())
 
     @property
     def confidence(self) -> float:
@@ -206,16 +215,14 @@ class Hull:
         mixed = self.compositions[~self.diagram.phases.is_component]
         if mixed.empty:
             return "No composition of the study is a mixture of others, so none can fall apart."
-        unit = self.prediction.unit
-        is_sampled = bool(self.diagram.belief.variance[self.diagram.eligible].any())
         sentences = []
         for name, own in mixed.sort_values(["above_hull", "formation"]).iterrows():
             if own["above_hull"]:
-                place = f"lies {own['above_hull']:.3g} {unit} per molecule above the hull"
+                place = f"lies {own['above_hull']:.3g} {self.unit} above the hull"
             else:
-                place = f"lies on the hull, and forms at {own['formation']:.3g} {unit} per molecule"
+                place = f"lies on the hull, and forms at {own['formation']:.3g} {self.unit}"
             sentences.append(
-                f"{name} {place}; the chance that it is stable is {chance_text(own['p_stable'], is_sampled)}."
+                f"{name} {place}; the chance that it is stable is {chance_text(own['p_stable'], self.is_sampled)}."
             )
         return " ".join([*sentences, f"These chances are about {self.about}."])
 

@@ -41,13 +41,18 @@ class Ranking:
     confidence: float
     about: str  # whether the probabilities are about nature or about the level
 
-    def __str__(self) -> str:
+    @property
+    def claim(self) -> str:
+        """`confidence` in words."""
         which = (
             "the leader is the true best" if self.top == 1 else f"the leading {self.top} are the true top {self.top}"
         )
         each = " of each composition" if "composition" in self.table else ""
         chance = chance_text(self.confidence, self.table["sd"].any())
-        return f"The chance that {which}{each} is {chance}. That is about {self.about}."
+        return f"The chance that {which}{each} is {chance}."
+
+    def __str__(self) -> str:
+        return f"{self.claim} That is about {self.about}."
 
 
 class Prediction:
@@ -96,7 +101,12 @@ class Prediction:
     @property
     def label(self) -> str:
         """Such as "pbe energy (kJ/mol)"."""
-        return self.chain.property.label(self.chain.level_name(self.level), self.relative, self.when)
+        return self.chain.property.label(self.level_name, self.relative, self.when)
+
+    @property
+    def level_name(self) -> str:
+        """The level or, for a sum, those of its terms."""
+        return self.chain.level_name(self.level)
 
     @property
     def when(self) -> str:
@@ -106,7 +116,7 @@ class Prediction:
     @property
     def about(self) -> str:
         """What the probabilities are about: nature, if they allow for the method's error, or else the level."""
-        level = self.chain.level_name(self.level)
+        level = self.level_name
         if not self.method_error:
             return f"level {level}, not nature"
         return f"nature, allowing for an error of {f'{self.method_error:.3g} {self.unit}'.strip()} in {level}"
@@ -223,6 +233,33 @@ class Prediction:
         order = order[self.chain.counted[order]]
         return np.asarray(order[pd.Series(order).groupby(self.chain.groups[order]).cumcount() < count])
 
+    @cached_property
+    def _order(self) -> Ints:
+        """The rows by composition and then by their means. Those that are not counted come last."""
+        return np.lexsort((self.sign * self.belief.mean, self.chain.groups, ~self.chain.counted))
+
+    @cached_property
+    def _ranked_as(self) -> Ints:
+        """(crystals,) the row whose rank each one takes: its packing's, or its own if it is held back."""
+        rows = self.pool.standing.copy()
+        rows[list(self.chain.held)] = list(self.chain.held)
+        return rows
+
+    @cached_property
+    def ranks(self) -> pd.Series:
+        """By id, the rank of its packing within its composition. A crystal that is held back has none."""
+        counted = self._order[self.chain.counted[self._order]]
+        rank = np.zeros(len(self.pool), np.int64)
+        rank[counted] = pd.Series(counted).groupby(self.chain.groups[counted]).cumcount() + 1
+        ranks = pd.Series(rank[self._ranked_as], self.pool.ids)
+        return ranks if ranks.all() else ranks.astype("Int64").mask(ranks == 0)
+
+    @cached_property
+    def gaps(self) -> pd.Series:
+        """By id, how far its mean lies behind that of its composition's leader."""
+        losses = self.sign * self.table["mean"]
+        return losses - losses.where(self.chain.counted).groupby(self.chain.groups).transform("min")
+
     def ranking(self, top: int = 5, draws: int = DRAWS) -> Ranking:
         """Rank by the mean, with each crystal's chance of being the best and of being in the top.
 
@@ -233,27 +270,18 @@ class Prediction:
         top = min(require_count(top, "top"), len(self.pool))
         draws = require_count(draws, "draws")
         chain = self.chain
-        order = np.lexsort((self.sign * self.belief.mean, chain.groups, ~chain.counted))
-        rank = np.zeros(len(order), np.int64)
+        order = self._order
         best = np.zeros(len(order))
         within = np.zeros(len(order))
         confidence = 1.0
         for group in np.unique(chain.groups[chain.counted]):
             own = order[chain.counted[order] & (chain.groups[order] == group)]
-            rank[own] = np.arange(1, len(own) + 1)
             first = self._tally(own[:1], draws)
             leading = self._tally(own[:top], draws) if top > 1 else first
             best += first.chance
             within += np.maximum(leading.chance, first.chance)  # two counts may cross by their noise
             confidence *= leading.confidence
-        stands_for = self.pool.standing.copy()
-        stands_for[list(chain.held)] = list(chain.held)
-        ranked = pd.Series(rank[stands_for], self.pool.ids)
-        columns = {
-            "rank": ranked if ranked.all() else ranked.astype("Int64").mask(ranked == 0),
-            "p_best": best[stands_for],
-            "p_top": within[stands_for],
-        }
+        columns = {"rank": self.ranks, "p_best": best[self._ranked_as], "p_top": within[self._ranked_as]}
         table = pd.DataFrame(columns, self.pool.ids).join(self.table)
         if self.pool.landscape.crystals:
             table["packing"] = self.pool.ids[self.pool.standing]

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from mfnb.cli import computing, editing, planning, potentials, results, starting, studies
+from mfnb.cli import computing, editing, planning, potentials, results, stability, starting, studies
 from mfnb.core.progress import with_bars
 from mfnb.errors import InputError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _group in (starting, studies, planning, computing, potentials, results, editing):
+for _group in (starting, studies, planning, computing, potentials, results, stability, editing):
     for _command in _group.COMMANDS:
         app.command()(_command)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mfnb.cli import planning
-from mfnb.cli.terminal import Ids, StudyFile, one_or_pairs, open_study, pairs, say, show
+from mfnb.cli.terminal import Ids, Sheet, StudyFile, one_or_pairs, open_study, pairs, say, show
 from mfnb.errors import InputError
 from mfnb.names import find_name
 
@@ -29,10 +29,10 @@ Timeout = Annotated[float | None, typer.Option(help="Seconds after which a job f
 Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")]
 
 
-def _batch(study: Study, given: str) -> pd.DataFrame:
+def _batch(study: Study, given: str, sheet: str | None) -> pd.DataFrame:
     from mfnb.study.tables import read_batch
 
-    return study.jobs("failed") if given == "failed" else read_batch(given, study.landscape)
+    return study.jobs("failed") if given == "failed" else read_batch(given, study.landscape, sheet)
 
 
 @contextmanager
@@ -74,12 +74,13 @@ def jobs(
     charge: Annotated[
         list[str] | None, typer.Option("--charge", "--charges", help="SPECIES=CHARGE, such as SO4=-2.")
     ] = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write a batch as job folders with a SLURM array script, and mark it as pending."""
     from mfnb.evaluators.job_folders import write_jobs
 
     study = open_study(path)
-    rows = _batch(study, batch)
+    rows = _batch(study, batch, sheet)
     if level is not None:
         rows = rows[rows["level"] == find_name(level, list(rows["level"].unique()), "level of the batch")]
     write_jobs(
@@ -145,13 +146,14 @@ def run(
     workers: Workers = None,
     timeout: Timeout = None,
     scheduler: Scheduler = None,
+    sheet: Sheet = None,
 ) -> None:
     """Compute a batch here or on a Dask cluster, storing each result as it arrives."""
     from mfnb.evaluators import running
 
     study, evaluators = open_study(path), one_or_pairs(evaluator, "LEVEL=EVALUATOR")
     with executor_at(scheduler) as executor:
-        rows = _batch(study, batch)
+        rows = _batch(study, batch, sheet)
         tell(running.run_batch(study, rows, evaluators, executor=executor, workers=workers, timeout=timeout))
 
 
@@ -165,6 +167,11 @@ def search(
     pareto: planning.Pareto = False,
     beat: planning.Beat = None,
     composition: planning.Composition = None,
+    margin: planning.Margin = 0.0,
+    window: planning.Window = None,
+    hull: planning.Hull = False,
+    energy: planning.Energies = None,
+    temperature: planning.Temperature = None,
     confidence: Annotated[float, typer.Option(help="Stop once the goal is met with this probability.")] = 0.95,
     patience: Annotated[
         float | None, typer.Option(help="Stop once one more find would take more than this many calculations.")
@@ -184,7 +191,9 @@ def search(
             study,
             evaluators,
             budget,
-            goal=planning.goal(top, weight, limit, pareto, beat, composition),
+            goal=planning.goal(
+                top, weight, limit, pareto, beat, composition, margin, window, hull, energy, temperature
+            ),
             batch=batch,
             confidence=confidence,
             patience=patience,

@@ -27,6 +27,13 @@ Limits = Annotated[list[str] | None, typer.Option("--limit", help="'NAME<=X', 'N
 Pareto = Annotated[bool, typer.Option("--pareto", help="Seek the Pareto front.")]
 Beat = Annotated[list[str] | None, typer.Option(help="Seek crystals that beat this id, such as a known form.")]
 Composition = Annotated[str | None, typer.Option(help="The one to search in, if the study has several.")]
+Margin = Annotated[float, typer.Option(help="With --beat: by more than this, in the property's unit.")]
+Window = Annotated[float | None, typer.Option(help="Seek every packing this close to the best.")]
+Hull = Annotated[bool, typer.Option("--hull", help="Seek the crystals on the convex hull.")]
+Energies = Annotated[
+    list[str] | None, typer.Option("--energy", help="SPECIES=ENERGY of a pure phase without crystals, such as H2O=-60.")
+]
+Temperature = Annotated[float | None, typer.Option(help="In K, for a property with curves over temperature.")]
 _LIMIT = re.compile(r"(?P<name>.+?)\s*(?P<bound><=|>=|\swithin\s)\s*(?P<number>[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)")
 _BOUNDS = {"<=": "at_most", ">=": "at_least", "within": "within"}
 
@@ -38,6 +45,11 @@ def goal(
     pareto: bool,
     beat: list[str] | None,
     composition: str | None,
+    margin: float,
+    window: float | None,
+    hull: bool,
+    energy: list[str] | None,
+    temperature: float | None,
 ) -> Goal:
     """The goal that a command's options describe."""
     from mfnb.planning.goal import Goal, Limit
@@ -54,6 +66,11 @@ def goal(
         pareto=pareto,
         beat=beat or None,
         composition=composition,
+        margin=margin,
+        window=window,
+        hull=hull,
+        energies=numbers(energy, "SPECIES=ENERGY"),
+        temperature=temperature,
     )
 
 
@@ -111,6 +128,11 @@ def suggest(
     pareto: Pareto = False,
     beat: Beat = None,
     composition: Composition = None,
+    margin: Margin = 0.0,
+    window: Window = None,
+    hull: Hull = False,
+    energy: Energies = None,
+    temperature: Temperature = None,
     level: Annotated[list[str] | None, typer.Option(help="Use only these levels under the top one.")] = None,
     method: Annotated[str | None, typer.Option(help="chance, thompson, greedy or random.")] = None,
     include: Include = None,
@@ -121,7 +143,7 @@ def suggest(
 ) -> None:
     """Choose the next calculations in a search for the best crystals."""
     study = open_study(path)
-    sought = goal(top, weight, limit, pareto, beat, composition)
+    sought = goal(top, weight, limit, pareto, beat, composition, margin, window, hull, energy, temperature)
     batch = study.suggest(n, sought, _among(study, among), include=include or (), levels=level, method=method)
     _deliver(study, batch, output, overwrite, submit)
 

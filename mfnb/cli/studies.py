@@ -103,6 +103,8 @@ def define(
     kind: Kind = None,
     descriptor: Descriptor = None,
     model: Model = None,
+    sum_of: Annotated[list[str] | None, typer.Option(help="A property that is a term of this one.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="In K, at which its curves are read by default.")] = None,
     insist: Insist = False,
 ) -> None:
     """Add a property, or change the levels, costs or model of one. What you leave out stays as it is."""
@@ -111,7 +113,8 @@ def define(
     study = open_study(path)
     old = study.properties.get(name)
     levels = _levels(level, relaxes, single_point, method_error, old)
-    item = _property(name, levels, old, descriptor, unit=unit, goal=goal, kind=kind, model=model)
+    options = {"unit": unit, "goal": goal, "kind": kind, "model": model, "temperature": temperature}
+    item = _property(name, levels, old, descriptor, sum_of=sum_of or None, **options)
     with study.transaction(f"Set the property '{name}'"):
         study.set_property(item)
         record_columns(study, name, pairs(given, "LEVEL=COLUMN"), given_unit, insist=insist)
@@ -140,7 +143,7 @@ def _levels(
 
 
 def _property(
-    name: str, levels: dict[str, Level], old: Property | None, descriptor: list[str] | None, **options: str | None
+    name: str, levels: dict[str, Level], old: Property | None, descriptor: list[str] | None, **options: object
 ) -> Property:
     from dataclasses import replace
 
@@ -151,6 +154,8 @@ def _property(
         given["descriptor"] = descriptor[0] if len(descriptor) == 1 else descriptor
     if old:
         return replace(old, levels=levels, **given)
+    if "sum_of" in given:
+        return Property(name, levels=levels or None, **given)
     given.setdefault("unit", "kJ/mol" if "energy" in name.lower() else "")
     return Property(name, levels=levels, **given)
 
@@ -225,6 +230,27 @@ def record(
         say(f"Level {level} has {len(values):,}, {span}.")
 
 
+def curves(
+    path: StudyFile,
+    level: str,
+    source: Annotated[Path, typer.Argument(help="A table, or a folder or zip of thermal_properties.yaml files.")],
+    column: Annotated[str | None, typer.Option(help="The quantity, if the table has several.")] = None,
+    id: IdColumn = None,
+    sheet: Sheet = None,
+    unit: Annotated[str | None, typer.Option(help="Such as kJ/mol, where the file does not state it.")] = None,
+    insist: Insist = False,
+    name: PropertyName = None,
+) -> None:
+    """Record curves over temperature, such as vibrational free energies."""
+    from mfnb.study.tables import record_curves
+
+    study = open_study(path)
+    name = property_name(study, name, level)
+    say(
+        record_curves(study, name, level, source, unit=unit, column=column, id=id, sheet=sheet, insist=insist).summary()
+    )
+
+
 def withdraw(path: StudyFile, level: str, ids: list[str], reason: str = "", name: PropertyName = None) -> None:
     """Take wrong values out of the model. They stay in the history."""
     study = open_study(path)
@@ -278,4 +304,4 @@ def status(path: StudyFile) -> None:
         show(flagged[["id", "level", "value", "reason"]], 20)
 
 
-COMMANDS = (inspect, create, define, add, record, withdraw, reference, known, status)
+COMMANDS = (inspect, create, define, add, record, curves, withdraw, reference, known, status)

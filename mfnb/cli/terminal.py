@@ -34,10 +34,12 @@ def open_study(path: Path) -> Study:
 
 
 def property_name(study: Study, name: str | None, level: str | None = None) -> str:
-    """The named property, or the only one, or the only one that has this level."""
+    """The named property, or the only one that has this level, or the only one that is no term of a sum."""
+    from mfnb.views.overview import main_properties
+
     if name:
         return study.get_property(name).name
-    names = [item.name for item in study.properties.values() if level in item.levels] or list(study.properties)
+    names = [item.name for item in study.properties.values() if level in item.levels] or main_properties(study)
     if len(names) != 1:
         raise InputError(f"Say which property is meant with --property: {listed(names)}.")
     return names[0]

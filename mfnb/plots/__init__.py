@@ -9,12 +9,16 @@ from mfnb.plots.rankings import (
     rank_movement,
     search_progress,
 )
+from mfnb.plots.stability import crossover_curves, energy_landscape, hull_diagram, risk_carriers
 from mfnb.plots.style import make_figure, save_figure
 
 __all__ = [
     "calibration",
+    "crossover_curves",
+    "energy_landscape",
     "error_grid",
     "finds_against_cost",
+    "hull_diagram",
     "kendall_distributions",
     "landscape_map",
     "learning",
@@ -22,6 +26,7 @@ __all__ = [
     "parity",
     "rank_distributions",
     "rank_movement",
+    "risk_carriers",
     "save_figure",
     "search_progress",
 ]

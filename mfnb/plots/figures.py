@@ -8,12 +8,14 @@ import pandas as pd
 
 from mfnb.beliefs.prediction import Prediction, Ranking
 from mfnb.planning.outlook import Outlook
-from mfnb.plots import maps, predictions, rankings
+from mfnb.plots import maps, predictions, rankings, stability
 from mfnb.plots.style import Drawing
+from mfnb.properties import Kind
 from mfnb.study.study import Study
 from mfnb.views import overview
 
 _LEADERS = 10
+_LANDSCAPES = 6  # of a study's compositions, the largest ones get a figure each
 
 
 def default_axes(study: Study, columns: pd.DataFrame, name: str) -> tuple[str, str]:
@@ -32,7 +34,16 @@ def default_axes(study: Study, columns: pd.DataFrame, name: str) -> tuple[str, s
 
 
 def map_figures(study: Study, prediction: Prediction) -> dict[str, Drawing]:
-    """The landscape."""
+    """The landscape: for a lattice energy, that of each composition against density."""
+    chain = prediction.chain
+    has_rival = any(item.goal == "max" and study.chain(item.name).observed for item in study.properties.values())
+    if chain.property.kind is Kind.LATTICE_ENERGY and study.landscape.crystals and not has_rival:
+        draw = partial(stability.energy_landscape, study=study, prediction=prediction)
+        if not chain.groups.any():
+            return {"Landscape": draw}
+        largest = pd.Series(chain.groups[chain.counted]).value_counts().index[:_LANDSCAPES]
+        names = [study.landscape.compositions.names[group] for group in sorted(largest)]
+        return {f"Landscape of {name}": partial(draw, composition=name) for name in names}
     columns = overview.map_columns(study)
     x, y = default_axes(study, columns, prediction.name)
     states = overview.crystal_states(study)
@@ -66,11 +77,13 @@ def search_figures(outlook: Outlook) -> dict[str, Drawing]:
 
 def rank_figures(study: Study, prediction: Prediction, ranking: Ranking) -> dict[str, Drawing]:
     """The leaders' rank distributions, and how they and the known forms move between levels."""
-    known, leaders = study.known_forms, list(ranking.table.index[:_LEADERS])
+    known = study.known_forms
+    counted = ranking.table["rank"][prediction.pool.ids[prediction.chain.counted]]
+    leaders = list(counted.sort_values(kind="stable").index[:_LEADERS])
     draws = prediction.rank_draws(leaders)
     figures: dict[str, Drawing] = {"Rank distributions": partial(rankings.rank_distributions, draws=draws, known=known)}
     if len(levels := prediction.chain.path(prediction.level)) > 1:
-        means = pd.DataFrame({level: study.predict(prediction.name, level).table["mean"] for level in levels})
-        ranks = (prediction.sign * means).rank(method="min").loc[list(dict.fromkeys([*leaders, *known]))]
+        ranks = pd.DataFrame({level: study.predict(prediction.name, level).ranks for level in levels})
+        ranks = ranks.loc[list(dict.fromkeys([*leaders, *known]))].dropna().astype(int)
         figures["Ranks by level"] = partial(rankings.rank_movement, ranks=ranks, known=known)
     return figures

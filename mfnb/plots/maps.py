@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from mfnb.plots.labels import Label, label_points
 from mfnb.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, RED, legend, literal
 
 # Shape tells the states apart as well as colour does.
@@ -62,10 +64,7 @@ def landscape_map(
         axes.plot(x[chosen], y[chosen], marker="s", markersize=7, color=ORANGE, label="batch", **rings)
     if known:
         axes.plot(x[list(known)], y[list(known)], "*", markersize=11, color=GREEN, label="known")
-        for id, label in known.items():
-            axes.annotate(
-                literal(label, 20), (x[id], y[id]), (0, -13), textcoords="offset points", fontsize=8, ha="center"
-            )
+        label_points(axes, [Label(label, x[id], y[id]) for id, label in known.items()], np.column_stack([x, y]))
     axes.set(xlabel=literal(x.name, 55), ylabel=literal(y.name, 42))
     axes.margins(0.05, 0.14 if known else 0.05)
     legend(axes, 5 if len(axes.get_legend_handles_labels()[0]) <= 5 else 4, 7)

@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from mfnb.backtests import progress_band
 from mfnb.core.arrays import Floats
 from mfnb.planning.outlook import Outlook
+from mfnb.plots.labels import Label, label_points
 from mfnb.plots.style import BLUE, GREEN, GREY, SERIES, legend, literal
 
 _UNSHOWN = 0.02  # a curve of finds ends when this share of what is missing now is left
@@ -51,10 +52,9 @@ def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | No
             else {"color": BLUE, "linewidth": 0.9, "alpha": 0.7}
         )
         axes.plot(places, own, marker="o", markersize=3, **style)
-        if id in known:
-            axes.annotate(
-                literal(known[id], 12), (places[-1], own.iloc[-1]), (5, -3), textcoords="offset points", fontsize=8
-            )
+    ends = ranks.iloc[:, -1]
+    labels = [Label(label, places[-1], ends[id]) for id, label in known.items() if id in ends.index]
+    label_points(axes, labels, np.column_stack([np.full(len(ends), places[-1]), ends]))
     axes.set_xticks(places, [literal(level, 14) for level in ranks.columns])
     axes.set(xlabel="level", ylabel="rank", xlim=(-0.2, places[-1] + 0.45))
     _rank_scale(axes, "y", ranks.to_numpy().max())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.crossovers import Crossovers
+from mfnb.beliefs.prediction import Prediction
 from mfnb.beliefs.risk import Risk
 from mfnb.errors import InputError
 from mfnb.planning.goal import Goal
@@ -24,12 +26,12 @@ _CURVE_POINTS = 11  # temperatures at which the models are fitted; free energies
 _CURVE_LEADERS = 3  # the best crystals at each of them that are followed
 
 
-def risk(study: Study, name: str, margin: float, known: Iterable[str] | None, temperature: float | None) -> Risk:
+def risk(study: Study, prediction: Prediction, margin: float, known: Iterable[str] | None) -> Risk:
     """See `Study.risk`."""
     if not isinstance(margin, Real) or not 0 <= margin < math.inf:
         raise InputError(f"The margin is {margin!r}. Give a number from 0 up, in the property's unit.")
-    prediction = study.predict(name, temperature=temperature, nature=True)
     pool = prediction.pool
+    sought = Goal(weights={prediction.name: 1}, temperature=prediction.chain.temperature)
     rows = pool.packing_rows(study.known_forms if known is None else known)
     if not len(rows):
         raise InputError("No form is marked as known. Label one with mark_known or match_known_form first.")
@@ -39,7 +41,7 @@ def risk(study: Study, name: str, margin: float, known: Iterable[str] | None, te
         """Each composition that has a known form gets an equal part of the batch."""
         batches = []
         for group, part in zip(np.unique(groups), np.array_split(range(count), len(np.unique(groups))), strict=True):
-            goal = Goal(weights={name: 1}, beat=pool.ids[rows[groups == group]], margin=margin, temperature=temperature)
+            goal = replace(sought, beat=pool.ids[rows[groups == group]], margin=margin)
             batches.append(study.suggest(len(part), goal))
         return batches[0] if len(batches) == 1 else pd.concat(batches, ignore_index=True)
 

@@ -503,32 +503,47 @@ class Study:
 
     @serial_blas()
     def risk(
-        self, name: str, margin: float = 0.0, *, known: Ids | None = None, temperature: float | None = None
+        self,
+        name: str,
+        margin: float = 0.0,
+        *,
+        known: Ids | None = None,
+        level: str | None = None,
+        temperature: float | None = None,
     ) -> Risk:
         """The chance that another packing lies more than a margin below every known form, and what carries it.
 
-        It is about nature if the highest level with values has a `method_error`.
+        It is about nature if the level has a `method_error`.
 
         Args:
             name: The property.
             margin: In its unit.
             known: The forms to compare with; by default all that are labelled.
+            level: By default, the highest that has values.
             temperature: In K, for a property with curves over temperature.
         """
-        return questions.risk(self, self.get_property(name).name, margin, known, temperature)
+        return questions.risk(self, self.predict(name, level, temperature=temperature, nature=True), margin, known)
 
     @serial_blas()
-    def hull(self, name: str, energies: Mapping[str, float] | None = None, *, temperature: float | None = None) -> Hull:
+    def hull(
+        self,
+        name: str,
+        energies: Mapping[str, float] | None = None,
+        *,
+        level: str | None = None,
+        temperature: float | None = None,
+    ) -> Hull:
         """Formation energies, distances above the convex hull, and each crystal's chance of being stable.
 
-        It is about nature if the highest level with values has a `method_error`.
+        It is about nature if the level has a `method_error`.
 
         Args:
             name: An energy.
             energies: The lattice energy per molecule of each pure species that has no crystals, such as {"H2O": -60}.
+            level: By default, the highest that has values.
             temperature: In K, for a property with curves over temperature.
         """
-        return Hull(self.predict(name, temperature=temperature, nature=True), energies or {})
+        return Hull(self.predict(name, level, temperature=temperature, nature=True), energies or {})
 
     @serial_blas()
     def crossovers(self, name: str, ids: Ids | None = None, temperatures: Sequence[float] | None = None) -> Crossovers:

@@ -8,7 +8,7 @@ import pandas as pd
 from mfnb.beliefs.prediction import Prediction, Ranking
 from mfnb.crystals.cells import cell_parameters
 from mfnb.crystals.symmetry import space_group_symbol
-from mfnb.names import amount, chance_text, with_unit
+from mfnb.names import amount, with_unit
 from mfnb.planning.outlook import Outlook
 from mfnb.properties import Property
 from mfnb.study.study import Study
@@ -17,8 +17,16 @@ _ROUND_COUNTS = (0, 10, 20, 50, 100, 200, 500, 1000)
 _UNITS = {"density": "g/cm³", "n_atoms": "per cell", "z": "per cell", "rmsd": "Å"}
 
 
+def main_properties(study: Study) -> list[str]:
+    """The names of a `study`'s properties, with each sum in place of its terms."""
+    terms = {term for item in study.properties.values() for term in item.sum_of}
+    return [name for name in study.properties if name not in terms]
+
+
 def level_label(study: Study, item: Property, level: str) -> str:
     """Such as "pbe energy (kJ/mol)"."""
+    if item.sum_of or item.temperature is not None or study.temperature_range(item.name):
+        return study.predict(item.name, level).label if level in study.chain(item.name).observed else item.label(level)
     return item.label(level, study.is_relative(item.name, level))
 
 
@@ -87,7 +95,7 @@ def crystal_facts(study: Study, id: str) -> str:
         if "geometry" in own:
             facts.append(f"{own['geometry']} geometry")
     for item in study.properties.values():
-        for level in item.levels:
+        for level in () if item.sum_of else item.levels:
             if (value := study.values(item.name, level)["value"].get(id)) is not None:
                 facts.append(f"{level} {item.name} {value:.2f} {item.unit}".strip())
     return " · ".join(facts)
@@ -116,9 +124,7 @@ def ranking_table(study: Study, prediction: Prediction, ranking: Ranking, expand
         expand: Keep a row for every crystal, and not one for each packing.
     """
     table = ranking.table.copy()
-    groups = pd.Series(prediction.chain.groups, prediction.pool.ids)[table.index]
-    leaders = table["mean"].groupby(groups).transform("first")
-    table.insert(table.columns.get_loc("sd"), "gap", prediction.sign * (table["mean"] - leaders) + 0.0)
+    table.insert(table.columns.get_loc("sd"), "gap", prediction.gaps)
     table = table.join(structure_table(study))
     packings = study.packings()
     if packings.duplicated().any():
@@ -160,11 +166,10 @@ def ranking_headers(prediction: Prediction, top: int) -> dict[str, str]:
 
 def ranking_sentence(study: Study, prediction: Prediction, ranking: Ranking) -> str:
     """How sure the ranking is and, if forms are known, the chance of an unseen, better one."""
-    if not (known := study.known_forms):
+    if not study.known_forms:
         return str(ranking)
-    better = "is more stable than" if prediction.sign > 0 and prediction.chain.property.is_energy else "beats"
-    chance = chance_text(prediction.probability_any_better(known), prediction.table["sd"].any())
-    return f"{ranking} The chance that another crystal {better} every known form is {chance}."
+    risk = study.risk(prediction.name, level=prediction.level, temperature=prediction.chain.temperature)
+    return f"{ranking.claim if risk.about == ranking.about else ranking} {risk}"
 
 
 def outlook_table(study: Study, outlook: Outlook) -> pd.DataFrame:
@@ -173,7 +178,7 @@ def outlook_table(study: Study, outlook: Outlook) -> pd.DataFrame:
     if "packing" in table:
         table = table[table["packing"] == table.index].drop(columns="packing")
     names: dict[str, str] = {}
-    for name in outlook.chains:
+    for name in outlook.objectives:
         unit = study.get_property(name).unit
         names |= {name: with_unit(name, unit), f"{name} sd": with_unit(f"{name} sd", unit)}
         table = table if table[f"{name} sd"].any() else table.drop(columns=f"{name} sd")

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mfnb.beliefs.chain import Chain
 from mfnb.core.arrays import Bools, Floats, Ints
@@ -46,7 +47,7 @@ def _choose(choice: Choice) -> Plan:
     chains = choice.target.chains
     is_seeding = any(map(needs_seeds, chains.values()))
     if is_seeding and not all(chain.observed for chain in chains.values()):
-        return spread_seeds(choice)
+        return _leading_seeds(choice) or spread_seeds(choice)
     if is_seeding:
         seeds = _aimed_seeds(outlook_of(choice.target.without_jumps(), choice.rng), choice)
         return Plan(steps_for(seeds, chains, cheapest=True), SEEDS_REMARK)
@@ -68,6 +69,20 @@ def _without_jumps(outlook: Outlook) -> Outlook:
         return outlook_of(outlook.target.without_jumps(), outlook.rng)
     except InputError:  # only a jump can meet the limits
         return outlook
+
+
+def _leading_seeds(choice: Choice) -> Plan | None:
+    """For one sum, the leaders by those of its terms that have values. They will need the other terms anyway."""
+    target = choice.target
+    total, *others = target.quantities.values()
+    known = [term for term in target.chains.values() if term.observed]
+    if others or not total.property.sum_of or not known:
+        return None
+    rows = np.flatnonzero(choice.candidates)
+    losses = total.property.sign * sum(term.fitted(term.path(term.observed[-1])).mean[rows] for term in known)
+    places = pd.Series(losses).groupby(total.groups[rows]).rank(method="first").to_numpy()
+    lacking = {name: term for name, term in target.chains.items() if needs_seeds(term)}
+    return Plan(steps_for(rows[places.argsort(kind="stable")[: choice.count]], lacking, cheapest=True), SEEDS_REMARK)
 
 
 def _aimed_seeds(outlook: Outlook, choice: Choice) -> Ints:
