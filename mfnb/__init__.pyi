@@ -35,6 +35,7 @@ from .planning.goal import Limit as Limit
 from .properties import Level as Level
 from .properties import Property as Property
 from .report import write_report as write_report
+from .result import Curve as Curve
 from .result import Measurement as Measurement
 from .result import Result as Result
 from .study.rescue import rescue as rescue

@@ -1,5 +1,7 @@
 """Small structures and pools for the tests."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from ase import Atoms
@@ -99,3 +101,18 @@ def play(study, batch):
     for (name, level), rows in batch.groupby(["property", "level"]):
         study.record(name, level, table[level if level in table else name][rows["id"]])
     return study
+
+
+RECIPES = {"a": ["NH3"], "w": ["H2O"], "aw": ["NH3", "H2O"], "aww": ["NH3", "H2O", "H2O"], "aaw": ["NH3", "NH3", "H2O"]}
+LOWEST = {"a": -30.0, "w": -50.0, "aw": -82.0, "aww": -131.0, "aaw": -113.5}
+EACH = 8  # crystals of each composition
+
+
+@cache
+def hydrates(kinds=tuple(RECIPES)):
+    """Crystal 0 of each composition has the energy in `LOWEST`, and the others lie 0.6 kJ/mol apart above it."""
+    rng = np.random.default_rng(0)
+    structures = {f"{kind}{k}": packed(*RECIPES[kind], seed=k) for kind in kinds for k in range(EACH)}
+    energies = np.array([LOWEST[kind] + 0.6 * k for kind in kinds for k in range(EACH)])
+    table = pd.DataFrame({"pbe": energies, "ff": energies + rng.normal(size=len(energies))}, list(structures))
+    return mfnb.Landscape.from_atoms(structures, table)

@@ -7,10 +7,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import mfnb
 from mfnb.cli import app
+from tests.samples import hydrates
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,6 +27,12 @@ def users_files(here, oxalic):
     oxalic.table["ff"].rename("energy").to_csv("structures.csv")
     oxalic.table["pbe"][::6].to_csv("results.csv")
     mfnb.export_crystals(oxalic, ["ox-001"], "experiment.cif")
+    entropies = 0.28 - 0.1 * oxalic.table["density"][:12]
+    curves = {f"F at {kelvin} K (kJ/mol)": 120 - kelvin * entropies for kelvin in (0, 150, 300)}
+    pd.DataFrame(curves).to_csv("vibrations.csv")
+    without_ice = hydrates(("a", "aw", "aww"))
+    mfnb.export_crystals(without_ice, without_ice.ids, "hydrates.cif")
+    without_ice.table["ff"].to_csv("hydrates.csv")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)

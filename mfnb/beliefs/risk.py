@@ -68,7 +68,7 @@ class Risk:
             f"That is about {self.about}.",
         ]
         if len(carriers := self.table.index[self.table["chance"] >= _WORTH_NAMING]):
-            sentences.append(f"Most of it comes from {listed(carriers, 3)}.")
+            sentences.append(f"The likeliest {'is' if len(carriers) == 1 else 'are'} {listed(carriers[:3])}.")
         if len(lacking := prediction.pool.ids[self._known][~prediction.table["computed"].to_numpy()[self._known]]):
             sentences.append(f"The known form {listed(lacking)} is not computed yet.")
         if held := prediction.chain.held:

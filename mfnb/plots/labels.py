@@ -12,11 +12,10 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Annotation
 
 from mfnb.core.arrays import Floats
-from mfnb.plots.style import GREY, literal
+from mfnb.plots.style import literal
 
-_DISTANCES = (6, 14, 24, 36, 52, 72, 100)  # points from a marker to its label's edge, tried nearest first
+_DISTANCES = (8, 15, 24, 36, 52, 72, 100)  # points from a marker to its label's edge, tried nearest first
 _DIRECTIONS = 16
-_LINE_FROM = 10  # points; a label further away is joined to its marker
 _GAP = 1.5  # points kept clear round a label
 _LONGEST = 24  # characters
 # What a place costs, in points of distance.
@@ -66,8 +65,6 @@ class _Placer(Artist):
                 clashes += (np.abs(centres - other) < half + other_half).all(axis=1)
             best = int(np.argmin(distances + _COST_OF_A_POINT * hidden + _COST_OF_A_CLASH * clashes))
             annotation.set_position(tuple((centres[best] - anchor) / point))
-            if annotation.arrow_patch:
-                annotation.arrow_patch.set_visible(bool(distances[best] > _LINE_FROM))
             taken.append((centres[best], half))
 
 
@@ -82,7 +79,7 @@ def label_points(axes: Axes, labels: Sequence[Label], crowd: Floats) -> None:
             ha="center",
             va="center",
             fontsize=8,
-            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 3},
+            arrowprops={"arrowstyle": "-", "color": "black", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2},
             in_layout=False,
             zorder=5,
         )

@@ -22,6 +22,7 @@ from mfnb.study.study import Study
 _SHOWN = 150  # the lowest packings of a landscape; higher ones would only squeeze them together
 _WITH_BARS = 30  # the lowest of those; more bars would hide the points
 _LABELLED = 5
+_BANDS = 2  # of the crossovers' likeliest rivals; more would blend into one colour
 _CARRIERS = 10  # bars of a risk
 _SHOWN_PER_COMPOSITION = 15  # the hull's axis ends where half of the compositions show this many packings
 _LINE_POINTS = 100  # of the hull, which labels keep clear of
@@ -139,7 +140,8 @@ def risk_carriers(axes: Axes, risk: Risk) -> None:
 
 
 def crossover_curves(axes: Axes, crossovers: Crossovers, known: Mapping[str, str] | None = None) -> None:
-    """Each crystal's value beside the first one's over temperature, with 95 % bands, and where the leader changes.
+    """Each crystal's value beside the first one's over temperature, and where the leader changes. The first one's
+    likeliest rivals have 95 % bands.
 
     Args:
         axes: Where to draw.
@@ -148,8 +150,10 @@ def crossover_curves(axes: Axes, crossovers: Crossovers, known: Mapping[str, str
     """
     names = {id: (known or {}).get(id, id) for id in crossovers.ids}
     curves = crossovers.curves.groupby("id", sort=False)
+    banded = curves["p_best"].max().iloc[1 : len(SERIES)].nlargest(_BANDS).index
     for (id, own), colour, line in zip(curves, SERIES, ("-", "--", "-.", ":") * 2, strict=False):
-        axes.fill_between(own["temperature"], own["lower"], own["upper"], color=colour, alpha=0.12, linewidth=0)
+        if id in banded:
+            axes.fill_between(own["temperature"], own["lower"], own["upper"], color=colour, alpha=0.15, linewidth=0)
         axes.plot(own["temperature"], own["mean"], line, color=colour, label=literal(names[id], 18))
     table = crossovers.table
     for crossing in table[table["changes_leader"].astype(bool)].itertuples():

@@ -32,8 +32,8 @@ def legend(axes: Axes, columns: int = 3, size: float = 8) -> None:
     """A legend above the axes, where it hides no data."""
     if axes.get_legend_handles_labels()[0]:
         tight = {
-            "handletextpad": 0.2,
-            "columnspacing": 0.5,
+            "handletextpad": 0.35,
+            "columnspacing": 0.7,
             "borderaxespad": 0.0,
             "handlelength": 1.2,
             "borderpad": 0.2,

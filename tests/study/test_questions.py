@@ -1,7 +1,6 @@
 """Risk, hull, sums and temperature, against direct sampling and closed forms."""
 
 from dataclasses import replace
-from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -16,21 +15,7 @@ import mfnb
 from mfnb import Goal, InputError, Level, Property, Result, Study
 from mfnb.core.hulls import Phases
 from mfnb.result import Curve
-from tests.samples import packed, play, pool, pool_study
-
-RECIPES = {"a": ["NH3"], "w": ["H2O"], "aw": ["NH3", "H2O"], "aww": ["NH3", "H2O", "H2O"], "aaw": ["NH3", "NH3", "H2O"]}
-LOWEST = {"a": -30.0, "w": -50.0, "aw": -82.0, "aww": -131.0, "aaw": -113.5}
-EACH = 8  # crystals of each composition
-
-
-@cache
-def hydrates(kinds=tuple(RECIPES)):
-    """Crystal 0 of each composition has the energy in `LOWEST`, and the others lie 0.6 kJ/mol apart above it."""
-    rng = np.random.default_rng(0)
-    structures = {f"{kind}{k}": packed(*RECIPES[kind], seed=k) for kind in kinds for k in range(EACH)}
-    energies = np.array([LOWEST[kind] + 0.6 * k for kind in kinds for k in range(EACH)])
-    table = pd.DataFrame({"pbe": energies, "ff": energies + rng.normal(size=len(energies))}, list(structures))
-    return mfnb.Landscape.from_atoms(structures, table)
+from tests.samples import EACH, RECIPES, hydrates, packed, play, pool, pool_study
 
 
 def exact_hydrates(kinds=tuple(RECIPES), method_error=0.0, offsets=(0, 0)):
