@@ -47,7 +47,7 @@ def test_from_files_to_a_ranking_and_a_report(mfnb_command, here, oxalic):
     mfnb_command("export a.mfnb map.json.gz")
     assert len(mfnb.read_landscape("top.cif")) == 3
     mfnb_command("report a.mfnb report.html --figures figures")
-    assert (here / "report.html").read_text().count("<img") == len(list(here.glob("figures/*.pdf"))) == 7
+    assert (here / "report.html").read_text().count("<img") == len(list(here.glob("figures/*.pdf"))) == 8
 
 
 def test_job_folders_there_and_back(mfnb_command, here):
