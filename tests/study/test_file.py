@@ -50,6 +50,17 @@ def test_a_file_of_any_format_opens_whole(here, version, is_read_only):
         assert path.read_bytes() == before
 
 
+def test_format_2_keeps_geometries_curves_flags_packings_goals_and_undos(here):
+    study = Study.open(restored(2))
+    assert study.structure("w1").get_volume() == pytest.approx(0.98**3 * study.landscape["w1"].get_volume())
+    assert study.properties["relaxed"].levels["dft"].method_error == 1.5
+    assert study.predict("vibration", temperature=150).table["mean"]["w0"] == pytest.approx(4)
+    assert study.flagged()[["id", "reason"]].to_numpy().tolist() == [["w1", "An imaginary mode."]]
+    assert study.packings()["w2"] == study.packings()["w3"]
+    assert study.goals == {"search": mfnb.Goal(top=2, weights={"free": 1})}
+    assert study.changes()["undone"].sum() == 1
+
+
 def test_a_migration_that_fails_leaves_the_old_file(here, monkeypatch):
     before = restored(1).read_bytes()
     monkeypatch.setattr("mfnb.study.migration._job", lambda *_: 1 / 0)
