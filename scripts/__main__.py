@@ -53,11 +53,20 @@ def pbe() -> None:
     fill_level(OXALIC_ACID, "pbe", PBE())
 
 
+def xtb_forces() -> None:
+    """Add the GFN1-xTB forces and stress that oxalic acid lacks."""
+    from scripts.levels.forces import fill_forces
+    from scripts.levels.xtb import XTB
+
+    fill_forces(OXALIC_ACID, "xtb", XTB())
+
+
 def pbe_forces() -> None:
     """Add the PBE-D3 forces and stress that oxalic acid lacks."""
     from scripts.levels.forces import fill_forces
+    from scripts.levels.pbe import PBE
 
-    fill_forces(OXALIC_ACID)
+    fill_forces(OXALIC_ACID, "pbe", PBE())
 
 
 def check_xtb() -> None:
@@ -93,7 +102,8 @@ def figures() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts", description="Make the bundled examples, step by step.")
     steps = parser.add_subparsers(required=True, metavar="step")
-    for step in (molecule, search, export, known_forms, xtb, pbe, pbe_forces, check_xtb, check_pbe, methane, figures):
+    levels = (xtb, pbe, xtb_forces, pbe_forces, check_xtb, check_pbe, methane)
+    for step in (molecule, search, export, known_forms, *levels, figures):
         subparser = steps.add_parser(step.__name__.replace("_", "-"), help=step.__doc__, description=step.__doc__)
         subparser.set_defaults(step=step)
         if step in (molecule, search, export):

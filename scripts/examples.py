@@ -33,9 +33,8 @@ class Example:
     def table_file(self) -> Path:
         return self.structures_file.with_name("table.csv")
 
-    @property
-    def forces_file(self) -> Path:
-        return self.structures_file.with_name("pbe.extxyz")
+    def forces_file(self, level: str) -> Path:
+        return self.structures_file.with_name(f"{level}.extxyz")
 
     @property
     def scratch(self) -> Path:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mfnb.beliefs.forces import Forces, gradients_of
 from mfnb.beliefs.pool import Pool
 from mfnb.cache import Arrays, Key, cached
 from mfnb.core.arrays import Bools, Floats, Ints
@@ -55,6 +56,7 @@ class Chain:
     relative: frozenset[str]  # the levels whose energies are shown above their lowest
     held: Mapping[int, str]  # by row, why a crystal is kept out of the ranking until the user decides
     features: Callable[[str], Features]  # what a level learns from
+    forces: Callable[[str], Forces]  # what a level's results have of forces and stress
     fits: dict[Path, Fit]  # outlives the chain, so that a level whose data have not changed is not fitted again
     is_lasting: bool  # whether the study will be opened again, so that large fits are worth keeping on disk
     unused: frozenset[str] = frozenset()  # levels under the top at which no work may be planned
@@ -213,9 +215,10 @@ class Chain:
         roles = repr([(level in self.given, self.property.sign) for level in path])
         others = [self._fit_of(self.path(level)).key for level in self._other_guides(path)]
         features = Key.of("guides", _FIT_VERSION, self.features(path[-1]).key, *others, data.makeup.counts)
+        forces = self.forces(path[-1]).key
         situation = repr([self.property.kind, self._relaxes(path)])
         arrays = data.rows, data.values, data.errors, self.groups, self.vouched[path[-1]]
-        return Key.of("fit", _FIT_VERSION, priors, situation, roles, features, below, *arrays)
+        return Key.of("fit", _FIT_VERSION, priors, situation, roles, features, forces, below, *arrays)
 
     def _fit_or_load(self, path: Path, key: Key) -> Posterior:
         data = self.data[path[-1]]
@@ -233,7 +236,9 @@ class Chain:
     def fit(self, path: Path, data: Values, saved: Arrays | None = None) -> Posterior:
         """Fit the last level of a path to any values."""
         below = self._fit_of(path[:-1]).belief if len(path) > 1 else None
-        return fit_level(self.recipe(path, len(data.rows)), data, below, saved)
+        recipe = self.recipe(path, len(data.rows))
+        gradients = None if saved else gradients_of(self, path, recipe, data.rows)
+        return fit_level(recipe, data, below, saved, gradients)
 
     def estimate(self, path: Path, posterior: Posterior) -> Estimate:
         """Add the tails to a fit of the last level of a path."""
@@ -266,11 +271,10 @@ class Chain:
         makeup = self.data[path[-1]].makeup
         features = within_compositions(self.features(path[-1]), makeup)
         given = [level for level in path[:-1] if level in self.given]
-        if given:
-            features = default.with_parts(features, self.data[given[-1]], self.pool.landscape.memo)
+        features = default.with_parts(features, [self.data[level] for level in given], self.pool.landscape.memo)
         if len(path) > 1 and path[-2] not in given:
             features = default.without_trend(features)
-        if others := [self._expected(level) for level in self._other_guides(path)]:
+        if others := {level: self._expected(level) for level in self._other_guides(path)}:
             terms = terms_of_levels(self.fitted(path[:-1]).mean, others, makeup)
             features = replace(features, terms=(*features.terms, *terms))
         model = self.model if count else default.MODEL

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.chain import Chain
+from mfnb.beliefs.forces import force_notes
 from mfnb.beliefs.objective import Objective
 from mfnb.beliefs.validation import INTERVAL, Validation, cross_validate, learning_curve
 from mfnb.core import contest
@@ -159,6 +160,7 @@ class Prediction:
                 notes.append(
                     f"A cheaper level foretells {self.level} better than {level} does, and is built on instead."
                 )
+        notes += force_notes(self.chain, self.level, self.at_level.posterior)
         if self.at_level.posterior.offset_sd:
             notes.append("Some species have no value at this level yet, so their crystals are very uncertain.")
         if self.relative:

@@ -36,10 +36,9 @@ def demo(seed: int = 0) -> None:
 
     study, top = example_study("oxalic-acid", seed=seed), 5
     table = study.landscape.table
-    known = {level: table[level] for level in ("xtb", "pbe")}
-    say(f"{len(table)} oxalic acid crystals have force-field energies. Results are looked up as they are asked for.")
+    say(f"{len(table)} oxalic acid crystals have force-field energies. Results and forces are looked up as asked for.")
     for step in (lambda: study.design("energy", {"pbe": 20}), lambda: study.suggest(10, top, levels=["pbe"])):
-        run(study, batch := step(), known)
+        run(study, batch := step(), "column:pbe")
         say(batch.attrs["summary"])
     prediction = study.predict("energy")
     ranking = prediction.ranking(top)

@@ -11,6 +11,7 @@ from mfnb import limits
 from mfnb.core.arrays import Floats
 from mfnb.core.conjugate import Regression, regress
 from mfnb.core.hyperparameters import JITTER, Hyperparameters, Recipe, Training
+from mfnb.core.lessons import Taught
 from mfnb.core.makeup import Makeup
 from mfnb.core.posterior import Below, Posterior, Scales, Tuning
 from mfnb.core.values import Values
@@ -32,8 +33,10 @@ class Units(NamedTuple):
 class Conditioner:
     """Conditions one recipe on one set of values, as often as a search for hyperparameters and outliers needs."""
 
-    def __init__(self, recipe: Recipe, data: Values, below: Below | None) -> None:
+    def __init__(self, recipe: Recipe, data: Values, below: Below | None, taught: Taught | None = None) -> None:
         self.below = below
+        self.taught = taught
+        recipe = taught.recipe if taught else recipe
         self.known = data.exact()
         data = data.subset(data.spread_places(limits.TRAINING_VALUES))
         makeup = data.makeup
@@ -43,6 +46,8 @@ class Conditioner:
         self.tuning_places = data.spread_places(_TUNING_VALUES)
         self.offsets = makeup.offsets(data.rows)
         self.units = standard_units(recipe, data, below)
+        if taught:
+            self.units = self.units._replace(centre=self.units.centre + self.units.scale * makeup.sizes * taught.mean)
         self.values = (data.values - self.units.centre[data.rows]) / self.units.scale
         self.error_variance = (data.errors / self.units.scale) ** 2
         self.inherited = None  # (n, n) the level below's covariance at the values, where it has any
@@ -87,6 +92,7 @@ class Conditioner:
             noise=self._noise(tuning.doubt, tuning.scales),
             fit=fit,
             tuning=tuning,
+            taught=self.taught,
         )
 
     def _noise(self, doubt: Floats, scales: Scales) -> Floats:

@@ -1,5 +1,6 @@
 """Covariance between crystals: a weighted sum of terms, each on its own features, plus white noise."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -14,12 +15,18 @@ from mfnb.core.vector_math import cosine_of_turns, precise_decay
 EXACT_DRAWS = 1500  # up to this many crystals, prior draws use a Cholesky factor; beyond, random features
 FOURIER_FEATURES = 1024
 
+Changes = Mapping[str, Floats]  # by name, the derivatives (m, d) of a block of features, or (m,) of a lower level
+
 
 class LogNormal(NamedTuple):
     """A prior on a positive number. `spread` is the sd of its logarithm: 0 fixes it, infinity leaves it free."""
 
     median: float
     spread: float = 0.0
+
+    def times(self, factor: float) -> "LogNormal":
+        """The prior on `factor` times the number."""
+        return LogNormal(self.median * factor, self.spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,7 @@ class Term:
     weight: LogNormal
     length: LogNormal = LogNormal(1.0)  # noqa: RUF009
     per_feature: bool = False
+    derivative: Callable[[Changes], Floats] | None = None  # (m, d) of a linear term's features, if that can be had
 
     @property
     def length_count(self) -> int:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from mfnb.core.arrays import Floats
-from mfnb.core.kernels import LogNormal, Term
+from mfnb.core.kernels import Changes, LogNormal, Term
 from mfnb.core.makeup import Makeup
 from mfnb.core.values import Values
 
 NAME = "lower levels"  # of the kernel's terms
+BELOW = "the level below"  # among `Changes`, the derivatives of the level that is built on
 _FEWEST = 4  # values; fewer cannot tell which of two levels is the better guide
 _SLOPES = (0.5, 2.0)  # a level that is built on is expected to have a slope near 1
 _TRUST = 3.0  # log odds on the dearer of two levels that agree well; of two that do not agree, one is noise
@@ -52,14 +54,19 @@ def _agreement(a: Floats, b: Floats) -> float:
     return float((a @ b) ** 2 / ((a @ a) * (b @ b) + 1e-300))
 
 
-def terms_of_levels(main: Floats, others: Sequence[Floats], makeup: Makeup) -> tuple[Term, ...]:
+def change_name(level: str) -> str:
+    """The name of a lower level's derivatives among `Changes`."""
+    return f"level {level}"
+
+
+def terms_of_levels(main: Floats, others: Mapping[str, Floats], makeup: Makeup) -> tuple[Term, ...]:
     """A linear term for what each of the `others` (crystals,) says beyond `main`, the level that is built on.
 
     Its weight is a share of the variance that a level adds. A level that has nothing in common with `main` gets none.
     """
     guide = _trimmed(main, makeup)
     terms = []
-    for level in others:
+    for name, level in others.items():
         own = _trimmed(level, makeup)
         slope = own @ guide / (guide @ guide + 1e-300)
         news = own - slope * guide
@@ -68,5 +75,11 @@ def terms_of_levels(main: Floats, others: Sequence[Floats], makeup: Makeup) -> t
             continue
         beyond = level - slope * main
         column = (beyond - makeup.species_part(beyond)) / makeup.sizes / news.std()
-        terms.append(Term(NAME, column[:, None], "linear", weight=LogNormal(_SHARE * agreement, _SHARE_SPREAD)))
+        weight = LogNormal(_SHARE * agreement, _SHARE_SPREAD)
+        derivative = partial(_derivative, name, slope, news.std())
+        terms.append(Term(NAME, column[:, None], "linear", weight, derivative=derivative))
     return tuple(terms)
+
+
+def _derivative(level: str, slope: float, spread: float, changes: Changes) -> Floats:
+    return np.asarray((changes.get(change_name(level), 0.0) - slope * changes[BELOW])[:, None] / spread)

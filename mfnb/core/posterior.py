@@ -11,7 +11,8 @@ import numpy as np
 from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.conjugate import Regression
 from mfnb.core.hyperparameters import Training
-from mfnb.core.kernels import Kernel
+from mfnb.core.kernels import Changes, Kernel
+from mfnb.core.lessons import Taught
 from mfnb.core.threads import blocks, serial_blas, thread_map
 
 _BLOCK = 1024  # crystals predicted at once: their covariance with the training values stays in the cache
@@ -91,6 +92,7 @@ class Posterior:
     noise: Floats  # (n,) variance of each training value, from its error bar or because it is doubted
     fit: Regression
     tuning: Tuning
+    taught: Taught | None = None  # what derivatives have taught
     restored: Moments | None = None  # the whole pool's, if an earlier run worked them out
 
     @property
@@ -100,7 +102,8 @@ class Posterior:
 
     def saved(self) -> dict[str, Floats]:
         """The arrays that took long to find; see `fit_level`."""
-        return {
+        lesson = self.taught.lesson._asdict() if self.taught else {}
+        return lesson | {
             "logs": self.tuning.logs,
             "doubt": self.tuning.doubt,
             "assumed": np.array(self.tuning.scales),
@@ -200,10 +203,30 @@ class Posterior:
 
         return np.concatenate(thread_map(part, blocks(len(rows), _BLOCK), "Predicting"))
 
+    def linear_weights(self) -> list[Floats]:
+        """For each term, (d,) the expected weights of its features in the values' unit; zeros unless it is linear."""
+        rows = self.training.rows
+        pulls = self.scale * self.fit.weights * self.kernel.sizes_of(rows)
+        return [
+            weight * (term.shape == "linear") * (pulls @ term.features[rows])
+            for weight, term in zip(self.kernel.weights, self.kernel.terms, strict=True)
+        ]
+
     def left_out(self) -> Moments:
-        """Mean and variance at each training row given the other values, with the hyperparameters held."""
-        residuals, variances = self.fit.leave_one_out()
-        return self._in_units(self.training.rows, self.training.values - residuals, variances - self.noise)
+        """Mean and variance at each training row given the other crystals' results, with the hyperparameters held."""
+        return self._left_out
+
+    @cached_property
+    @serial_blas()
+    def _left_out(self) -> Moments:
+        rows = self.training.rows
+        if self.taught:
+            residuals, variances = self.taught.leave_one_out(
+                self.fit, rows, self.kernel.sizes_of(rows), self.kernel.weights[0]
+            )
+        else:
+            residuals, variances = self.fit.leave_one_out()
+        return self._in_units(rows, self.training.values - residuals, variances - self.noise)
 
     def covariance(self, a: Ints, b: Ints) -> Floats:
         """Posterior covariance (len(a), len(b))."""
@@ -217,6 +240,26 @@ class Posterior:
         if self.offset_sd:
             covariance += self.offset_sd**2 * self.unknown_offsets[a] @ self.unknown_offsets[b].T
         return covariance
+
+    def derivative_covariance(self, changes: Changes, rows: Ints) -> tuple[Floats, Floats]:
+        """The posterior covariance of m derivatives, without their noise: (m, m), and (m, len(rows)) with values."""
+        terms = [
+            (weight, term.features, term.derivative(changes).astype(float))
+            for weight, term in zip(self.kernel.weights, self.kernel.terms, strict=True)
+            if term.derivative
+        ]
+
+        def prior(at: Ints) -> Floats:
+            products = sum(weight * change @ features[at].T for weight, features, change in terms)
+            return np.asarray(products * self.kernel.sizes_of(at))
+
+        white = prior(self.training.rows) @ self.fit.whitener.T
+        trend = -white @ self.fit.white_trend
+        white_rows, trend_rows = self._whitened(rows)
+        spread = trend @ self.fit.coefficient_covariance
+        own = sum(weight * change @ change.T for weight, _, change in terms) - white @ white.T + spread @ trend.T
+        shared = prior(rows) - white @ white_rows.T + spread @ trend_rows.T
+        return self.unit_variance * own, self.unit_variance * shared
 
     def _prior(self, a: Ints, b: Ints) -> Floats:
         matrix = self.kernel.matrix(a, b)

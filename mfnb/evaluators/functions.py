@@ -17,8 +17,9 @@ from mfnb.errors import InputError
 from mfnb.evaluators.calculators import CalculatorEnergy, is_calculator, is_factory
 from mfnb.evaluators.named import named_evaluators
 from mfnb.evaluators.worker import Failure
+from mfnb.formats.bundled import column_structures
 from mfnb.names import listed, safe_name
-from mfnb.result import Measurement, Result
+from mfnb.result import Measurement, Result, attached
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -34,18 +35,22 @@ class Lookup:
         values: By id.
         errors: Their standard errors.
         unit: Their energy unit; by default the property's.
+        structures: By id, those that the values were computed on, with any forces and stress attached in ASE's way.
     """
 
     values: pd.Series
     errors: pd.Series | None = None
     unit: str | None = None
+    structures: Mapping[str, Atoms] | None = None
 
     def result(self, id: str) -> Result | Failure:
         """The value of the crystal `id`."""
         value = float(self.values.get(id, math.nan))
         if not math.isfinite(value):
             return Failure("The table has no value for this crystal.")
-        return Result(value, 0.0 if self.errors is None else float(np.nan_to_num(self.errors.get(id, 0.0))))
+        error = 0.0 if self.errors is None else float(np.nan_to_num(self.errors.get(id, 0.0)))
+        atoms = (self.structures or {}).get(id)
+        return Result(value, error, **({} if atoms is None else attached(atoms)))
 
 
 def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
@@ -67,7 +72,8 @@ def as_evaluator(given: Any, landscape: Landscape) -> Evaluator | Lookup:
 def _named(name: str, landscape: Landscape) -> Any:
     if name.startswith("column:"):
         values = landscape.column(name.removeprefix("column:"))
-        return Lookup(values, unit=landscape.origins.get(str(values.name), Origin("")).unit)
+        unit = landscape.origins.get(str(values.name), Origin("")).unit
+        return Lookup(values, unit=unit, structures=column_structures(landscape, str(values.name)))
     home, _, attribute = name.rpartition(":")
     try:
         if name in named_evaluators():

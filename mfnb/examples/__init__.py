@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from os import PathLike
-from pathlib import Path
 
 from mfnb.crystals.landscape import Landscape, Origin
+from mfnb.formats import bundled
 from mfnb.formats.landscapes import read_landscape
 from mfnb.names import find_name
 from mfnb.properties import Level, Property
@@ -18,11 +18,11 @@ _UNITS = dict.fromkeys(("ff", "xtb", "pbe"), "kJ/mol") | dict.fromkeys(("capacit
 
 def load_example(name: str) -> Landscape:
     """The landscape of the `name` "oxalic-acid" or "porous", with its reference values in the table."""
-    folder = Path(__file__).parent / find_name(name, EXAMPLES, "example")
+    folder = bundled.FOLDER / find_name(name, EXAMPLES, "example")
     landscape = read_landscape(folder / "structures.res", folder / "table.csv")
     for column in landscape.origins:
         landscape.origins[column] = Origin(
-            "bundled example", "s" if column.endswith("_seconds") else _UNITS.get(column, "")
+            bundled.SOURCE, "s" if column.endswith("_seconds") else _UNITS.get(column, "")
         )
     return landscape
 

@@ -33,8 +33,8 @@ def _rescaled(term: Term, makeup: Makeup) -> Term:
     overall = _size(sample - sample.mean(axis=0))
     share = max(_size(sampled.centred(sample)) / overall, _LEAST_WITHIN) if overall else 1.0
     if term.shape == "linear":
-        return replace(term, weight=LogNormal(term.weight.median / share**2, term.weight.spread))
-    return replace(term, length=LogNormal(term.length.median * share, term.length.spread))
+        return replace(term, weight=term.weight.times(1 / share**2))
+    return replace(term, length=term.length.times(share))
 
 
 def _size(centred: Floats) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from mfnb.cache import Arrays, Key, cached
 from mfnb.core.arrays import Floats
 from mfnb.core.autoregressive import Values, fit_level
 from mfnb.core.hyperparameters import Recipe
-from mfnb.core.kernels import LogNormal, Term
+from mfnb.core.kernels import Changes, LogNormal, Term
+from mfnb.core.lower_levels import BELOW
 from mfnb.descriptors.columns import by_range
 from mfnb.descriptors.reduction import typical_size
 from mfnb.models.features import SHARE_SPREAD
@@ -49,17 +51,13 @@ def _table_terms(features: Floats) -> tuple[Term, ...]:
 
 def _recipe(features: Features, situation: Situation) -> Recipe:
     variance = situation.added or 1.0
-
-    def scaled(prior: LogNormal) -> LogNormal:
-        return LogNormal(prior.median * variance, prior.spread)
-
     has_parts = any(term.name == PARTS for term in features.terms)
     slope_variance = _SLOPE_VARIANCE_BESIDE_PARTS if has_parts else _SLOPE_VARIANCE
     return Recipe(
-        terms=tuple(replace(term, weight=scaled(term.weight)) for term in features.terms),
-        noise=scaled(features.noise),
+        terms=tuple(replace(term, weight=term.weight.times(variance)) for term in features.terms),
+        noise=features.noise.times(variance),
         slope=1.0,
-        slope_variance=scaled(LogNormal(slope_variance, _SLOPE_SPREAD)),
+        slope_variance=LogNormal(slope_variance * variance, _SLOPE_SPREAD),
         intercept_precision=0.0,
         alpha=_SCALE_PRIOR,
         gamma=_SCALE_PRIOR,
@@ -72,7 +70,7 @@ def _recipe(features: Features, situation: Situation) -> Recipe:
 
 MODEL = Model(
     name="default",
-    version=1,
+    version=2,
     description="an autoregressive Gaussian process after Egorova et al. (J. Phys. Chem. A 124, 8065, 2020), with a "
     "sum of kernels whose weights were set at their posterior mode, and with skewed, heavy tails that were learned "
     "from its leave-one-out errors",
@@ -89,10 +87,15 @@ def without_trend(features: Features) -> Features:
     return replace(features, terms=tuple(term for term in features.terms if term.name != TREND))
 
 
-def with_parts(features: Features, given: Values, memory: dict[str, Arrays]) -> Features:
-    """Add a term that rescales each kind of interaction in a level that is given, as a fit to it splits them."""
-    if not features.are_interactions or len(features.terms) < 2 or len(given.rows) < _FEWEST_TO_SPLIT:
+def with_parts(features: Features, given: Iterable[Values], memory: dict[str, Arrays]) -> Features:
+    """Add a term for each level that is given, which rescales each kind of interaction as a fit to it splits them."""
+    if not features.are_interactions or len(features.terms) < 2:
         return features
+    parts = [_parts(features, values, memory) for values in given if len(values.rows) >= _FEWEST_TO_SPLIT]
+    return replace(features, terms=(*features.terms, *parts))
+
+
+def _parts(features: Features, given: Values, memory: dict[str, Arrays]) -> Term:
     makeup = given.makeup
     within = makeup.within(given.values, given.rows)
     low, high = np.quantile(within, [_TRIMMED, 1 - _TRIMMED])
@@ -102,10 +105,19 @@ def with_parts(features: Features, given: Values, memory: dict[str, Arrays]) -> 
 
     def split() -> Arrays:
         situation = Situation(count=len(sample.rows), added=None, relaxes=False)
-        parts = fit_level(_recipe(features, situation), sample).parts()
-        parts = np.column_stack([part - makeup.species_part(part) for part in parts.T]) / makeup.sizes[:, None]
-        return {PARTS: parts / (typical_size(parts) or 1.0)}
+        fit = fit_level(_recipe(features, situation), sample)
+        parts = np.column_stack([part - makeup.species_part(part) for part in fit.parts().T]) / makeup.sizes[:, None]
+        size = typical_size(parts) or 1.0
+        weights = {str(place): own / size for place, own in enumerate(fit.linear_weights())}
+        return weights | {PARTS: parts / size}
+
+    def derivative(changes: Changes) -> Floats:
+        columns = np.zeros((len(changes[BELOW]), len(features.terms)))
+        for place, term in enumerate(features.terms):
+            if term.derivative:
+                columns[:, place] = term.derivative(changes) @ found[str(place)]
+        return columns
 
     key = Key.of(PARTS, MODEL.version, features.key, sample.rows, sample.values, sample.errors, makeup.counts)
-    term = Term(PARTS, cached(key, split, memory)[PARTS], "linear", weight=_PARTS_WEIGHT)
-    return replace(features, terms=(*features.terms, term), key=key)
+    found = cached(key, split, memory)
+    return Term(PARTS, found[PARTS], "linear", weight=_PARTS_WEIGHT, derivative=derivative)

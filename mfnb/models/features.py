@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+from operator import itemgetter
+
 import numpy as np
 
 from mfnb.cache import Key
@@ -9,6 +12,7 @@ from mfnb.core.arrays import Floats
 from mfnb.core.kernels import LogNormal, Term
 from mfnb.descriptors.columns import standardised
 from mfnb.descriptors.descriptor import Descriptor, Geometries
+from mfnb.descriptors.differences import differentiate
 from mfnb.models.model import Features, FeatureTable, Model
 
 # Shares of the variance that a level adds. What no feature explains is larger beside many small blocks.
@@ -60,7 +64,14 @@ def of_table(model: Model, table: FeatureTable) -> Features:
 def _of_blocks(descriptor: Descriptor, geometries: Geometries) -> Features:
     blocks = descriptor.blocks(geometries)
     terms = tuple(
-        Term(name, blocks[name], prior.shape, weight=LogNormal(prior.share, SHARE_SPREAD), length=_BLOCK_LENGTH)
+        Term(
+            name,
+            blocks[name],
+            prior.shape,
+            weight=LogNormal(prior.share, SHARE_SPREAD),
+            length=_BLOCK_LENGTH,
+            derivative=itemgetter(name) if prior.shape == "linear" else None,
+        )
         for name, prior in descriptor.priors.items()
         if name in blocks
     )
@@ -72,4 +83,5 @@ def _of_blocks(descriptor: Descriptor, geometries: Geometries) -> Features:
         key=Key.of("block features", _VERSION, descriptor.key(geometries), repr(descriptor.priors)),
         title="structures",
         are_interactions=True,
+        differentiate=partial(differentiate, descriptor, descriptor.basis(geometries)),
     )

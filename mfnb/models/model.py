@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from mfnb.core.arrays import Floats
 from mfnb.core.designs import sample_rows
 from mfnb.core.hyperparameters import Recipe
 from mfnb.core.kernels import LogNormal, Term
+from mfnb.crystals.crystal import Crystal
 from mfnb.descriptors.descriptor import Geometries
+from mfnb.descriptors.differences import Differences
 
 _RADIUS_SAMPLE = 2000  # crystals; enough to fix a spread to 2 %
 
@@ -38,6 +40,7 @@ class Features:
     title: str  # "" if there is nothing to learn from
     notes: tuple[str, ...] = ()
     are_interactions: bool = False  # whether each term is one kind of interaction between molecules
+    differentiate: Callable[[Sequence[Crystal]], list[Differences]] | None = None  # if the terms can learn from forces
 
 
 class Situation(NamedTuple):

@@ -241,7 +241,7 @@ class Design:
         if not plans[-1].covered.any() or not self.chain.observed:
             return np.inf
         variances = np.array([plan.variance for plan in plans])
-        variances[-1] = plans[-1].prepare().variance
+        variances[-1] = plans[-1].variance_left
         if level not in self._error_ratios:
             self._error_ratios[level] = self._error_ratio(plans)
         return self._error_ratios[level] * float(np.sqrt(self._reach(plans) @ variances))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,13 +11,18 @@ import numpy as np
 
 from mfnb.beliefs.chain import Chain
 from mfnb.core import designs
-from mfnb.core.arrays import Bools, Floats
+from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.block_designs import BlockReducer
 from mfnb.core.estimate import Estimate
+from mfnb.planning.force_plan import force_reducer, has_forces, shortlist_length
 
 _WORKING_SET = 2000  # crystals that stand for a larger landscape
 _GREEDY_PICKS = 1200  # per level; later picks matter little, and are random
 _JITTER = 0.1  # log-sd of a random preference, so that each seed gives its own near-best design
 _UNKNOWN_INTERCEPT = 4  # in typical variances: what a level without values is unsure of for all crystals alike
+_FORCE_TARGETS = 600  # crystals that stand for the landscape when forces are weighed
+_SHORTLIST_USED = 2 / 3  # once this share of a shortlist is picked, too little choice is left
+_HEDGE = 0.4  # until forces have come, a value's gain alone counts this much beside its gain with them
 _TINY = 1e-30  # keeps a sum of weights from being zero
 
 
@@ -52,6 +58,9 @@ class LevelPlan:
         self._spare: Iterator[int] = iter(())
         self._reducer: designs.VarianceReducer | None = None
         self._best: Pick | None = None
+        self._shortlist: Ints = np.empty(0, np.int64)  # places in the working set that are weighed by their forces too
+        self._with_forces: BlockReducer | None = None
+        self._allowance = 1.0  # the variance that the picks leave with their forces, over that without
 
     @property
     def estimate(self) -> Estimate:
@@ -85,7 +94,8 @@ class LevelPlan:
         floor = self._priority[order[_WORKING_SET]] if len(order) > _WORKING_SET else 0
         weights = np.isin(self._rows, sampled) * np.maximum(self._weights[self._rows], floor) + _TINY
 
-        covariance = replace(self.estimate.posterior, carried=0.0, offset_sd=0.0).covariance(self._rows, self._rows)
+        posterior = replace(self.estimate.posterior, carried=0.0, offset_sd=0.0)
+        covariance = posterior.covariance(self._rows, self._rows)
         unknown = self._makeup.offsets(chain.data[self.level].rows).unknown[self._rows]
         if unknown.size:
             covariance += _UNKNOWN_INTERCEPT * covariance.diagonal().mean() * unknown @ unknown.T
@@ -94,9 +104,48 @@ class LevelPlan:
         self._reducer = designs.VarianceReducer(covariance, weights, stands_for)
         self._preference = np.exp(_JITTER * self._rng.standard_normal(len(self._rows)))
         self.restart()
-        for place in np.flatnonzero(self.covered[self._rows])[:_GREEDY_PICKS]:
-            self._reducer.take(place)
+        self._first_variance = self._reducer.variance
+        promised = np.flatnonzero(self.covered[self._rows])[:_GREEDY_PICKS]
+        self._shortlist = self._listed(self._reducer, promised)
+        if len(self._shortlist):
+            targets = np.flatnonzero(weights > _TINY)
+            targets = targets[designs.sample_rows(len(targets), _FORCE_TARGETS)]
+            places = np.concatenate([self._shortlist, targets])
+            self._with_forces = force_reducer(
+                chain,
+                self.level,
+                posterior,
+                shortlist=self._rows[self._shortlist],
+                targets=self._rows[targets],
+                weights=weights[targets],
+                covariance=covariance[np.ix_(places, places)],
+            )
+        for place in promised:
+            self._condition(place)
         return self._reducer
+
+    def _listed(self, reducer: designs.VarianceReducer, promised: Ints) -> Ints:
+        """The places that are `promised`, then those that a design for values alone would pick."""
+        length = shortlist_length(self._chain, self.level)
+        if len(promised) >= _SHORTLIST_USED * length:
+            return self._shortlist
+        trial = deepcopy(reducer)
+        places = promised.tolist()
+        for place in places:
+            trial.take(place)
+        while len(places) < length and (candidates := self.open[self._rows] & ~trial.taken).any():
+            places.append(int(np.where(candidates, trial.gains() * self._preference, -1).argmax()))
+            trial.take(places[-1])
+        return np.array(places, np.int64)
+
+    def _condition(self, place: int) -> None:
+        reducer = self.prepare()
+        reducer.take(place)
+        if self._with_forces and place in self._shortlist:
+            self._with_forces.take(self._shortlist.tolist().index(place))
+            if has_forces(self._chain, self.level):
+                share_left = max(reducer.variance / self._first_variance, _TINY)
+                self._allowance = min(self._with_forces.share_left / share_left, 1.0)
 
     def restart(self) -> None:
         """Look at all crystals afresh, after more have been opened."""
@@ -104,9 +153,14 @@ class LevelPlan:
         self._best = None
 
     @property
+    def variance_left(self) -> float:
+        """The weighted mean over the crystals that will still have no value."""
+        return self.prepare().variance * self._allowance
+
+    @property
     def variance(self) -> float:
         """The weighted mean over the landscape, counting computed crystals as zero."""
-        return 0.0 if self.covered.all() else self.prepare().variance * max(self._uncovered_weight, 0)
+        return 0.0 if self.covered.all() else self.variance_left * max(self._uncovered_weight, 0)
 
     def best(self) -> Pick | None:
         """The most useful open crystal."""
@@ -120,19 +174,32 @@ class LevelPlan:
                 lacking = candidates & self._makeup.lacks_offset(np.flatnonzero(self.covered))[self._rows]
                 candidates = lacking if lacking.any() else candidates
             gains = reducer.gains() * self._share
-            place = int(np.where(candidates, gains * self._preference, -1).argmax())
-            self._best = Pick(int(self._rows[place]), float(gains[place]))
+            place = int(np.where(candidates, self._merits(gains, candidates) * self._preference, -1).argmax())
+            self._best = Pick(int(self._rows[place]), float(gains[place]) * self._allowance)
         else:
             row = next((row for row in self._spare if self.open[row]), None)
             self._best = None if row is None else Pick(row, reducer.variance * float(self._weights[row]))
         return self._best
+
+    def _merits(self, gains: Floats, candidates: Bools) -> Floats:
+        """What each value teaches with its forces while the shortlist lasts, and else its `gains` alone."""
+        reducer = self._with_forces
+        if not reducer or reducer.taken.mean() >= _SHORTLIST_USED or not candidates[self._shortlist].any():
+            return gains
+        merits = np.zeros(len(gains))
+        merits[self._shortlist] = reducer.gains()
+        if not has_forces(self._chain, self.level):
+            merits[self._shortlist] += (
+                _HEDGE * gains[self._shortlist] * merits[candidates].max() / gains[candidates].max()
+            )
+        return merits
 
     def take(self, row: int) -> None:
         """Plan this crystal."""
         if self._reducer and len(self.picks) < _GREEDY_PICKS:
             place = min(int(self._rows.searchsorted(row)), len(self._rows) - 1)
             if self._rows[place] == row:
-                self._reducer.take(place)
+                self._condition(place)
                 self._best = None
         self.picks.append(row)
         self.covered[row] = True

@@ -22,7 +22,7 @@ from mfnb.models import features
 from mfnb.models.model import Features
 from mfnb.models.registry import models
 from mfnb.properties import STORED, Kind, Property
-from mfnb.study import crystals, curves, definitions, geometries, jobs, packings, values
+from mfnb.study import crystals, curves, definitions, derivatives, geometries, jobs, packings, values
 from mfnb.study.contents import Contents
 from mfnb.study.definitions import Definition, Place
 
@@ -50,15 +50,16 @@ def chain(contents: Contents, name: str, temperature: float | None = None) -> Ch
 def _chain(contents: Contents, definition: Definition, temperature: float | None) -> Chain:
     with contents.store.lock:
         crystal_pool = pool(contents)
+        makeup = _makeup(crystal_pool.landscape, definition.item)
         levels = {place.level: values.level_values(contents, place) for place in definition.places}
         open_jobs = jobs.open_jobs(contents)
         describers = {place.level: _describer(contents, place) for place in definition.places}
+        forces = {place.level: derivatives.level_forces(contents, place, makeup) for place in definition.places}
         temperature = _temperature_read(definition.item, levels, temperature)
         fits: dict[Path, Fit] = contents.kept(
             ("fits", definition.key, temperature), contents.fact_row(crystals.TOPIC), dict
         )
 
-    makeup = _makeup(crystal_pool.landscape, definition.item)
     data = {}
     pending = {}
     barred = {}
@@ -82,6 +83,7 @@ def _chain(contents: Contents, definition: Definition, temperature: float | None
         relative=frozenset(level for level, found in levels.items() if found.is_relative),
         held=_held(levels),
         features=lambda level: describers[level](),
+        forces=forces.__getitem__,
         fits=fits,
         is_lasting=bool(contents.store.path),
         temperature=temperature,

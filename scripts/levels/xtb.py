@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from ase import Atoms
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.stress import full_3x3_to_voigt_6_stress
 from ase.units import Bohr, Hartree
-from tblite.interface import Calculator
+from tblite.interface import Calculator, Result
 
 from scripts.levels.cells import primitive_cell, supercell
 
@@ -15,11 +18,26 @@ class XTB:
 
     def energy_per_atom(self, atoms: Atoms) -> float:
         """In eV, for a crystal or a lone molecule."""
-        periodic = {}
         if atoms.pbc.any():
             atoms = supercell(primitive_cell(atoms), self.length)
-            periodic = {"lattice": atoms.cell.array / Bohr, "periodic": atoms.pbc}
-        calculator = Calculator("GFN1-xTB", atoms.numbers, atoms.positions / Bohr, **periodic)
-        calculator.set("verbosity", 0)
-        calculator.set("accuracy", 10.0)
-        return float(calculator.singlepoint().get("energy")) * Hartree / len(atoms)
+        return float(_single_point(atoms).get("energy")) * Hartree / len(atoms)
+
+    def with_forces(self, crystal: Atoms) -> Atoms:
+        """The primitive cell with its forces (eV/Å) and stress (eV/Å³)."""
+        atoms = primitive_cell(crystal)
+        larger = supercell(atoms, self.length)
+        result = _single_point(larger)
+        gaps = atoms.cell.scaled_positions(larger.positions) - atoms.get_scaled_positions()[:, None]
+        copies = np.linalg.norm(gaps - np.rint(gaps), axis=2).argmin(axis=1)
+        forces = -result.get("gradient")[copies] * Hartree / Bohr
+        stress = result.get("virial") * Hartree / larger.get_volume()
+        atoms.calc = SinglePointCalculator(atoms, forces=forces, stress=full_3x3_to_voigt_6_stress(stress))
+        return atoms
+
+
+def _single_point(atoms: Atoms) -> Result:
+    periodic = {"lattice": atoms.cell.array / Bohr, "periodic": atoms.pbc} if atoms.pbc.any() else {}
+    calculator = Calculator("GFN1-xTB", atoms.numbers, atoms.positions / Bohr, **periodic)
+    calculator.set("verbosity", 0)
+    calculator.set("accuracy", 10.0)
+    return calculator.singlepoint()

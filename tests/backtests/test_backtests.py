@@ -12,9 +12,9 @@ REPLAY = backtests.Replay(pool(), [ENERGY])
 def test_learning_curves_fall_and_never_train_on_the_test_set(monkeypatch):
     seen, record = set(), mfnb.Study.record
 
-    def spy(study, name, level, values):
+    def spy(study, name, level, values, **options):
         seen.update(values.index if level != "ff" else ())
-        return record(study, name, level, values)
+        return record(study, name, level, values, **options)
 
     monkeypatch.setattr(mfnb.Study, "record", spy)
     curve = backtests.learning_curve(REPLAY, [{"pbe": 6, "pbe0": 3}, 1500], range(2), test=pool().ids[:60])
