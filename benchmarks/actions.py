@@ -100,12 +100,9 @@ def timed_steps(count: int) -> Iterator[tuple[str, Callable[[], object]]]:
         lambda: (keep("bench", lambda: widgets.Workbench(mfnb.Study.open("a.mfnb")))(), made["bench"].state.wait()),
     )
     bench = made["bench"]
-    for tab in (2, 3, 4):
-        yield (
-            f"Workbench: {bench.tabs.titles[tab]}",
-            lambda tab=tab: (setattr(bench.tabs, "selected_index", tab), bench.state.wait()),
-        )
-    yield "Workbench: select and draw", lambda: (setattr(bench.state, "selected", "c7"), bench.map.canvas.draw())
+    for title in ("Predict", "Rank", "Navigate"):
+        yield f"Workbench: {title}", lambda title=title: (bench.turn_to(title), bench.state.wait())
+    yield "Workbench: select and draw", lambda: (setattr(bench.state, "selected", "c7"), bench.state.scenes.idle.wait())
     yield "Export xlsx", lambda: mfnb.export_table(study.predict("energy").table, "a.xlsx")
 
 

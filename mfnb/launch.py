@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+import uuid
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -45,7 +46,8 @@ def lab_command(study: Path | None, folder: Path | None, example: str | None, op
         from mfnb.examples import example_study
 
         example_study(example, study).close()
-    page = {"page_config_data": {"mfnbOpen": study.relative_to(folder).as_posix() if study else "."}}
+    first = study.relative_to(folder).as_posix() if study else "."
+    page = {"page_config_data": {"mfnbOpen": first, "mfnbLaunch": uuid.uuid4().hex}}  # a reload is no new launch
     settings = [
         f"--ServerApp.root_dir={folder}",
         f"--ServerApp.tornado_settings={json.dumps(page, ensure_ascii=False)}",

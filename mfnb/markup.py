@@ -4,13 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mfnb.core.absurdities import absurd
 from mfnb.names import chance_text
 
-Formatter = Callable[[object], str]
+Formatter = Callable[[Any], str]
+_WIDE_SPREAD = 1000  # numbers that spread this far need only one decimal
+_MOST_DECIMALS = 9
+
+
+def is_chance(name: str) -> bool:
+    """Whether the column of this `name` holds probabilities."""
+    return name.startswith(("p_", "P(", "chance"))
+
+
+def decimals(values: pd.Series) -> int:
+    """The decimal places that the spread of some numbers needs. Absurd ones have no say."""
+    finite = values.to_numpy(float, na_value=np.nan)
+    finite = finite[np.isfinite(finite)]
+    if not len(finite):
+        return 0
+    sound = finite[~absurd(finite, np.zeros(len(finite), np.int64))]
+    size = np.ptp(sound) or np.abs(sound).max() or 1
+    if size >= _WIDE_SPREAD:
+        most = 1
+    elif size > 1:
+        most = 2
+    else:
+        most = min(2 - int(np.floor(np.log10(size))), _MOST_DECIMALS)
+    return next((count for count in range(most) if (finite.round(count) == finite).all()), most)
 
 
 def formatter(name: str, values: pd.Series) -> Formatter:
@@ -19,31 +45,22 @@ def formatter(name: str, values: pd.Series) -> Formatter:
         return lambda cell: "yes" if cell else ""
     if not pd.api.types.is_float_dtype(values):
         return lambda cell: "" if pd.isna(cell) else str(cell)
-    if name.startswith(("p_", "P(", "chance")):
-        return lambda cell: chance_text(float(cell))  # type: ignore[arg-type]
-    finite = values[np.isfinite(values)]
-    size = (np.ptp(finite) or finite.abs().max()) if len(finite) else 0
-    most = (1 if size >= 100 else 2) if size > 1 else min(2 - int(np.floor(np.log10(size or 1))), 9)
-    digits = next((count for count in range(most) if (finite.round(count) == finite).all()), most)
+    if is_chance(name):
+        return lambda cell: "" if pd.isna(cell) else chance_text(cell)
+    digits = decimals(values)
     return lambda cell: "" if pd.isna(cell) else f"{cell:.{digits}f}"
 
 
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The `table` with its index among the columns, if that has a name."""
     return table.reset_index(drop=table.index.name is None, allow_duplicates=True)
 
 
-def formatters(table: pd.DataFrame) -> list[Formatter]:
-    """One for each column, a named index among them."""
-    return [formatter(str(name), values) for name, values in _flat(table).items()]
-
-
-def as_text(table: pd.DataFrame, rows: slice = slice(None), known: list[Formatter] | None = None) -> pd.DataFrame:
-    """Some rows as text, a named index among the columns. Give the table's `formatters` if they are `known`."""
-    flat = _flat(table.iloc[rows])
-    cells = [
-        list(map(form, values)) for form, (_, values) in zip(known or formatters(table), flat.items(), strict=True)
-    ]
-    return pd.DataFrame(list(zip(*cells, strict=True)), columns=flat.columns.astype(str), dtype=object)
+def as_text(table: pd.DataFrame, rows: slice = slice(None)) -> pd.DataFrame:
+    """Some `rows` of a `table` as text, a named index among the columns."""
+    whole = flat(table)
+    cells = [list(map(formatter(str(name), values), values.iloc[rows])) for name, values in whole.items()]
+    return pd.DataFrame(list(zip(*cells, strict=True)), columns=whole.columns.astype(str), dtype=object)
 
 
 def table_html(table: pd.DataFrame, most: int | None = None) -> str:

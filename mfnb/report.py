@@ -21,7 +21,7 @@ from mfnb.names import listed, safe_name
 from mfnb.plots import figures as standard
 from mfnb.plots import stability as stability_plots
 from mfnb.plots.style import Drawing, figure_html, make_figure, save_figure
-from mfnb.properties import Kind
+from mfnb.properties import Kind, Property
 from mfnb.study.study import Study
 from mfnb.units import molar_factor
 from mfnb.views import overview, stability
@@ -144,13 +144,17 @@ class _Page:
         return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
 
 
+def usual_margin(item: Property) -> float:
+    """The margin of a risk statement on the property `item`, in its unit, unless the user gives one."""
+    margin = _USUAL_MARGIN * molar_factor("kJ/mol", item.unit) if item.is_molar_energy else 0.0
+    return float(f"{margin:.2g}")
+
+
 def _add_risk(page: _Page, study: Study, prediction: Prediction, margin: float | None) -> None:
     if not study.known_forms:
         return
     item = prediction.chain.property
-    if margin is None:
-        margin = _USUAL_MARGIN * molar_factor("kJ/mol", item.unit) if item.is_molar_energy else 0.0
-        margin = float(f"{margin:.2g}")
+    margin = usual_margin(item) if margin is None else margin
     risk = study.risk(item.name, margin, level=prediction.level, temperature=prediction.chain.temperature)
     page.heading("Risk")
     page.text(risk)

@@ -6,6 +6,7 @@ from mfnb.widgets.panels.design import DesignPanel
 from mfnb.widgets.panels.navigate import NavigatePanel
 from mfnb.widgets.panels.predict import PredictPanel
 from mfnb.widgets.panels.rank import RankPanel
+from mfnb.widgets.panels.stability import StabilityPanel
 from mfnb.widgets.state import State
 from mfnb.widgets.viewer import CrystalViewer
 from mfnb.widgets.workbench import Explorer, Workbench
@@ -19,6 +20,7 @@ __all__ = [
     "NavigatePanel",
     "PredictPanel",
     "RankPanel",
+    "StabilityPanel",
     "State",
     "Workbench",
 ]

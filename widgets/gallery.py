@@ -1,38 +1,50 @@
-"""Figures in a grid, which can be saved as SVG and PDF."""
+"""Matplotlib figures in a view, which can be saved as SVG and PDF."""
 
 from __future__ import annotations
 
-import ipywidgets as w
+from base64 import b64encode
+from collections.abc import Mapping
 
 from mfnb.core.progress import track
 from mfnb.names import safe_name
-from mfnb.plots.style import Drawing, figure_html, make_figure, save_figure
-from mfnb.widgets.controls import Action, free_path, show, styled
+from mfnb.plots import style
+from mfnb.widgets.parts import Action, Drawing, Group, Json, Part
+from mfnb.widgets.paths import free_path
 from mfnb.widgets.state import State
 
+_INCHES = (3.6, 2.6)
 
-def save_drawings(state: State, drawings: dict[str, Drawing]) -> str:
-    """Save each drawing beside the study in both vector formats, and say where."""
+
+def save_drawings(state: State, drawings: Mapping[str, style.Drawing]) -> str:
+    """Save each of the `drawings` beside the study of a `state` in both vector formats, and say where."""
     paths = []
     for caption, draw in drawings.items():
-        figure, name = make_figure(draw), safe_name(caption.lower().replace(" ", "-"))
-        paths += [save_figure(figure, free_path(state, f"-{name}.{kind}")) for kind in ("svg", "pdf")]
+        figure = style.make_figure(draw)
+        name = safe_name(caption.lower().replace(" ", "-"))
+        paths += [style.save_figure(figure, free_path(state, f"-{name}.{kind}")) for kind in ("svg", "pdf")]
     return f"Saved {', '.join(path.name for path in paths)} in {paths[0].parent}."
 
 
-class Gallery(w.VBox):
-    """Drawings by caption."""
+class Figures(Part):
+    """Drawings by caption. Making one draws them, which takes time."""
 
-    def __init__(self, state: State) -> None:
-        self.drawings: dict[str, Drawing] = {}
-        self.images = styled(w.HTML(), "mfnb-gallery")
-        self.save = Action(state, "Save figures (SVG, PDF)", lambda: save_drawings(state, self.drawings))
-        super().__init__([self.images, self.save])
-        self.set({})
+    def __init__(self, key: str, drawings: Mapping[str, style.Drawing], inches: tuple[float, float] = _INCHES) -> None:
+        self.key = key
+        self.images = []
+        for caption, draw in track(drawings.items(), "Drawing figures", len(drawings)):
+            picture = b64encode(style.figure_bytes(style.make_figure(draw, inches), "png")).decode()
+            self.images.append({"caption": caption, "source": f"data:image/png;base64,{picture}"})
 
-    def set(self, drawings: dict[str, Drawing]) -> None:
-        """Draw and show."""
-        drawn = track(drawings.items(), "Drawing figures", len(drawings))
-        figures = [figure_html(caption, make_figure(draw, (3.5, 2.5)), "png") for caption, draw in drawn]
-        self.drawings, self.images.value = drawings, "".join(figures)
-        show(self, drawings)
+    def to_json(self, drawing: Drawing) -> Json:
+        drawing.images[self.key] = self.images
+        return {"kind": "figures", "key": self.key}
+
+
+def gallery(
+    state: State, name: str, drawings: Mapping[str, style.Drawing], inches: tuple[float, float] = _INCHES
+) -> Part | None:
+    """Any `drawings`, so many `inches` large, with a button that saves them. Their `name` is such as "figures"."""
+    if not drawings:
+        return None
+    save = Action(f"Save {name}", lambda: save_drawings(state, drawings), hint="As SVG and PDF, beside the study")
+    return Group(Figures(name, drawings, inches), save, style="column")

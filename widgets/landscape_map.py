@@ -1,169 +1,149 @@
-"""The clickable map."""
+"""The map. It pans, zooms and hovers in the browser; this is the end that supplies its columns."""
 
 from __future__ import annotations
 
-import threading
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import ipywidgets as w
 import numpy as np
 import pandas as pd
-from ipympl.backend_nbagg import Canvas, FigureManager
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from mfnb.plots import figures, maps
-from mfnb.plots.style import Drawing, finish
+from mfnb.plots import maps
 from mfnb.study.study import Study
 from mfnb.views import overview
-from mfnb.widgets.controls import Action, Text, field, on_change, row, set_options, show
+from mfnb.views.atlas import Atlas, make_atlas, usual_range
+from mfnb.widgets import marked
+from mfnb.widgets.columns import Packed, pack_column, pack_numbers, pack_rows
+from mfnb.widgets.fields import Field, slot
 from mfnb.widgets.gallery import save_drawings
+from mfnb.widgets.parts import Action, Drawing, Json, MaybeParts, Part, note
+from mfnb.widgets.sheet import MapSheet
 from mfnb.widgets.state import State
-from mfnb.widgets.view import View
+from mfnb.widgets.status import View, enlarge_button
+from mfnb.widgets.view import Findings, styled
 
-_REACH = 12  # pixels within which the pointer means a point
-_PROJECTIONS = ("descriptor component 1", "descriptor component 2")
+PROJECTIONS = ["descriptor component 1", "descriptor component 2"]  # worked out only when they are chosen
 
 
-class _LockedCanvas(Canvas):
-    """The browser's messages and the background updates take turns with the figure."""
+@dataclass
+class MapForm:
+    """The columns that the user has chosen, under "x", "y" and "colour"."""
 
-    def __init__(self, figure: Figure) -> None:
-        self.turn = threading.RLock()
-        super().__init__(figure)
+    axes: dict[str, str] = field(default_factory=dict)
 
-    def _handle_message(self, *message: Any) -> None:
-        with self.turn:
-            super()._handle_message(*message)
+
+@dataclass(kw_only=True)
+class _Map(Field):
+    """The part that browser/src/map/map.jsx draws."""
+
+    points: Packed
+    subject: str  # the browser forgets its zoom when this changes
+    rings: dict[str, list[str]]
+    limits: dict[str, Any]
+    save: Action
+    enlarge: Part
+    for_marked: list[Part]
+
+    def to_json(self, drawing: Drawing) -> Json:
+        drawing.tables[self.key] = self.points
+        tools = {
+            "save": drawing.one(self.save),
+            "enlarge": drawing.one(self.enlarge),
+            "for_marked": drawing.all(self.for_marked),
+        }
+        return self._json("map", self.slot.value, subject=self.subject, rings=self.rings, limits=self.limits, **tools)
 
 
 class LandscapeMap(View):
-    """Any column against any other. Hovering names a crystal, and clicking selects it."""
+    """Any column against any other. Hovering names a crystal, clicking selects it, and a lasso marks several."""
 
-    def __init__(self, source: Study | State | None = None, width: int = 480, height: int = 300) -> None:
-        super().__init__(source)
-        self.figure = Figure((width / 100, height / 100), 100, layout="constrained")
-        self.canvas = _LockedCanvas(self.figure)
-        FigureManager(self.canvas, 0)
-        self.canvas.header_visible = self.canvas.footer_visible = self.canvas.resizable = False
-        self.canvas.toolbar_visible = "hidden"
-        self.x, self.y, self.colour = (field(w.Dropdown, name, 140) for name in ("x", "y", "colour"))
-        for control in (self.x, self.y, self.colour):
-            control.layout.flex = "1 1 100px"
-        self.zoom = w.ToggleButton(
-            description="Zoom", tooltip="Drag a box to zoom. Switch off to see everything again."
-        )
-        save = Action(self.state, "Save map", lambda: save_drawings(self.state, {"map": self.drawing}))
-        self.hover = Text("", "mfnb-note", "mfnb-oneline")
-        self.empty = Text("The map of the crystals appears here.", "mfnb-note")
-        self.body = w.VBox([row(self.x, self.y, self.colour), self.canvas, row(self.hover, self.zoom, save)])
-        self.points = pd.DataFrame(columns=[0, 1], dtype=float)
-        self.drawing: Drawing = lambda _axes: None
-        self._chosen = self._filling = False
-        self._shown: object = None
-        self.axes = self.figure.add_subplot()
-        (self.marker,) = self.axes.plot([], [])
-        self.canvas.mpl_connect("motion_notify_event", self._hover)
-        self.canvas.mpl_connect("button_press_event", self._click)
-        on_change(self._choose, self.x, self.y, self.colour)
-        on_change(self._toggle_zoom, self.zoom)
-        self.state.on("selected", self._mark)
-        self.state.on("batch leaders", self.invalidate)
-        self.state.on("study name", self._forget_axes)
-        show(self.body, False)
-        self.start(self.empty, self.body)
+    follows = "level temperature"
+    shows = "goal preview pins leaders marked enlarged"
+    sheet_kind = MapSheet
 
-    def resize(self, width: int, height: int) -> None:
-        """Set the canvas's size in pixels."""
-        with self.canvas.turn:
-            self.canvas.handle_resize({"width": width, "height": height})
+    def __init__(self, source: Study | State | None = None, height: int | None = 400) -> None:
+        super().__init__(source, height)
+        styled(self, "mfnb-map-view")
 
-    def _forget_axes(self) -> None:
-        self._chosen = False
+    @property
+    def form(self) -> MapForm:
+        """The chosen axes."""
+        return self.state.form(MapForm, self.state.name)
 
-    def _choose(self) -> None:
-        if not self._filling:
-            self._chosen = True
-            self.invalidate()
-
-    def update(self) -> None:
-        state = self.state
-        columns = overview.map_columns(self.study) if state.study else pd.DataFrame()
-        show(self.body, not columns.empty)
-        show(self.empty, columns.empty)
-        if columns.empty:
+    def findings(self) -> Findings:
+        atlas = make_atlas(self.study, self.state.screen)
+        if set(PROJECTIONS) & set(self.form.axes.values()):
+            atlas.numbers[PROJECTIONS] = overview.projection(self.study, self.state.name).to_numpy()
+        if not atlas.numbers.columns.size:
+            yield "empty", note("The map appears once the crystals have values.")
             return
-        self._filling = True
-        for control, default in zip(
-            (self.x, self.y), figures.default_axes(self.study, columns, state.name), strict=True
-        ):
-            set_options(control, [*columns, *_PROJECTIONS], default)
-            control.value = control.value if self._chosen else default
-        set_options(self.colour, ["state", *columns])
-        self._filling = False
-        if {self.x.value, self.y.value} & set(_PROJECTIONS):
-            columns[list(_PROJECTIONS)] = overview.projection(self.study, state.name).to_numpy()
-        x, y = columns[self.x.value], columns[self.y.value]
-        self.drawing = partial(
-            maps.landscape_map,
-            x=x,
-            y=y,
-            states=overview.crystal_states(self.study),
-            known=self.study.known_forms,
-            chosen=() if state.batch is None else state.batch["id"].unique(),
-            front=state.leaders,
-            colour=columns.get(self.colour.value),
-        )
-        with self.canvas.turn:
-            view = (
-                (self.axes.get_xlim(), self.axes.get_ylim())
-                if self.zoom.value and self._shown == (x.name, y.name)
-                else None
-            )
-            self.figure.clear()
-            self.axes, self._shown = self.figure.add_subplot(), (x.name, y.name)
-            self.drawing(self.axes)
-            finish(self.figure)
-            (self.marker,) = self.axes.plot(
-                [], [], "o", markersize=12, markerfacecolor="none", color="black", markeredgewidth=1.5
-            )
-            self.axes.set(
-                xlim=view[0] if view else self.axes.get_xlim(), ylim=view[1] if view else self.axes.get_ylim()
-            )
-            self.points = pd.concat([x, y], axis=1, keys=[0, 1]).dropna()
-        if not state.selected and len(self.points):
-            item = self.study.get_property(state.name)
-            known = (self.study.values(item.name, level)["value"] for level in reversed(list(item.levels)))
-            state.selected = next(((item.sign * values).idxmin() for values in known if len(values)), x.index[0])
-        self._mark()
+        yield "atlas", atlas
+        yield "points", self._pack(atlas)
 
-    def _toggle_zoom(self) -> None:
-        with self.canvas.turn:
-            self.canvas.toolbar.zoom()
-        if not self.zoom.value:
+    def _pack(self, atlas: Atlas) -> Packed:
+        study = self.study
+        ids = study.landscape.ids
+        columns = [pack_column("state", overview.crystal_states(study))]
+        for name, values in atlas.numbers.items():
+            column = pack_column(name, values) | {"usual": usual_range(values), "focus": atlas.focus.get(name)}
+            ends = atlas.intervals.get(name, pd.DataFrame())
+            columns.append(column | {end: pack_numbers(ends[end]) for end in ends})
+        columns += [pack_column(name, values.astype(object)) for name, values in atlas.categories.items()]
+        return pack_rows(
+            ids.tolist(),
+            columns,
+            axes=atlas.first_axes(study, self.state.name),
+            twins=np.flatnonzero((study.packings() != ids) & ~ids.isin(list(study.known_forms))).tolist(),
+            known=[[ids.get_loc(id), label] for id, label in study.known_forms.items()],
+            on_request=[name for name in PROJECTIONS if name not in atlas.numbers],
+        )
+
+    def parts(self) -> MaybeParts:
+        state = self.state
+        atlas = self.finding("atlas")
+        points = self.finding("points")
+        if points is None:
+            yield self.found("empty") or note("Drawing the map…")
+            return
+        batch = state.batch
+        chosen = slot(self.form, "axes")._replace(store=self._choose)
+        yield _Map(
+            "Map",
+            chosen._replace(value={"colour": "composition"} | chosen.value) if atlas.relative else chosen,
+            points=points,
+            subject=f"{id(self.study)} {state.name}",
+            rings={
+                "leaders": list(state.leaders),
+                "batch": [] if batch is None else batch["id"].unique().tolist(),
+                "pinned": list(state.pins),
+            },
+            limits=atlas.limits(self.study, state.goal),
+            save=Action("Save map", partial(self._save, atlas), caption="Save", hint="This view, as SVG and PDF"),
+            enlarge=enlarge_button(state, "map"),
+            for_marked=marked.tools(state),
+        )
+
+    def _choose(self, axes: dict[str, str]) -> None:
+        self.form.axes = axes
+        if set(axes.values()) & set(self.finding("points")["on_request"]):
             self.invalidate()
 
-    def _mark(self) -> None:
-        with self.canvas.turn:
-            self.marker.set_data(*self.points[self.points.index == self.state.selected].to_numpy().T)
-        self.hover.say(self._describe(self.state.selected))
-        self.canvas.draw_idle()
+    def _save(self, atlas: Atlas, view: dict[str, Any]) -> str:
+        batch = self.state.batch
 
-    def _describe(self, id: str) -> str:
-        return "{}: {:.5g}, {:.5g}".format(id, *self.points.loc[id]) if id in self.points.index else ""
+        def draw(axes: Axes) -> None:
+            maps.landscape_map(
+                axes,
+                x=atlas.numbers[view["x"]],
+                y=atlas.numbers[view["y"]],
+                states=overview.crystal_states(self.study),
+                known=self.study.known_forms,
+                chosen=() if batch is None else batch["id"].unique(),
+                front=self.state.leaders,
+                colour=atlas.numbers.get(view.get("colour")),
+            )
+            axes.set(xlim=view["ranges"]["x"], ylim=view["ranges"]["y"])
 
-    def nearest(self, x: float, y: float) -> str:
-        """The id of the point at a position in the canvas's pixels, or "" if there is none."""
-        gaps = np.linalg.norm(self.axes.transData.transform(self.points.to_numpy()) - (x, y), axis=1)
-        return (
-            str(self.points.index[gaps.argmin()])
-            if gaps.min(initial=np.inf) <= _REACH * self.canvas.device_pixel_ratio
-            else ""
-        )
-
-    def _hover(self, event: Any) -> None:
-        self.hover.say(self._describe(self.nearest(event.x, event.y) or self.state.selected))
-
-    def _click(self, event: Any) -> None:
-        if not self.zoom.value and (id := self.nearest(event.x, event.y)):
-            self.state.selected = id
+        return save_drawings(self.state, {"map": draw})

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import nglview
 import numpy as np
@@ -20,6 +20,10 @@ from mfnb.crystals.scene import Scene
 
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = np.array([(i, j) for i in range(8) for j in range(i) if np.abs(_CORNERS[i] - _CORNERS[j]).sum() == 1])
+_LETTER_GAP = 0.06  # of the cell's size, between an axis's end and its letter
+_CARBON = 6
+_QUARTER_TURN = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])  # about the line of sight
+_TILT = (10, 14)  # degrees about x and y
 
 _DRAW = Path(__file__).with_name("stage.js").read_text()
 _PICTURE = """
@@ -48,60 +52,82 @@ def looking_along(cell: Floats, axis: int | None) -> Floats:
     towards = -cell[along] / np.linalg.norm(cell[along])  # NGL's camera looks along +z
     across = max(np.delete(cell, along, axis=0), key=lambda vector: np.linalg.norm(np.cross(vector, towards)))
     up = np.cross(across, towards) / np.linalg.norm(np.cross(across, towards))
-    tilt = Rotation.from_euler("xy", (0, 0) if axis is not None else (10, 14), degrees=True).as_matrix()
+    tilt = Rotation.from_euler("xy", (0, 0) if axis is not None else _TILT, degrees=True).as_matrix()
     return np.asarray(tilt @ np.array([np.cross(up, towards), up, towards]))
 
 
+class Style(NamedTuple):
+    """How a scene is drawn. `axis` is the cell axis to look along, or None for a tilted view."""
+
+    filled: bool = False
+    hydrogen_bonds: bool = True
+    cell: bool = True
+    axis: int | None = None
+
+
 class Stage:
-    """Shows one scene at a time in `widget`."""
+    """Shows one scene at a time in `widget`.
+
+    Each crystal is sent already turned to its standard view, so the camera stays as the user has turned it.
+    """
 
     def __init__(self) -> None:
         self.widget: Any = nglview.NGLWidget()
         self.widget.add_class("mfnb-stage")
         self.data: dict[str, Any] = {}
+        self._resets = 0
         self.widget.observe(lambda _: self.redraw(), ["_ngl_view_id", "loaded"])  # a new view starts blank
 
-    def resize(self, width: int, height: int) -> None:
-        """Set the size in pixels."""
-        self.widget._view_width, self.widget._view_height = f"{width}px", f"{height}px"
-        self.widget.layout.flex = "none"
-        self.size = width, height
-        self.redraw()
-
-    def show(
-        self, name: str, scene: Scene, *, filled: bool, hydrogen_bonds: bool, cell: bool, axis: int | None
-    ) -> None:
-        """Replace what is shown."""
-        corners, rotation = _CORNERS @ scene.cell, looking_along(scene.cell, axis)
-        outwards = (scene.cell - corners.mean(axis=0)) @ rotation.T * (1, 1, 0)
-        reach = np.ptp(corners @ rotation.T, axis=0)
-        size = float(max(reach[1] / 4, reach[0] / 8))
-        letters = scene.cell + 0.22 * size * outwards / np.linalg.norm(outwards, axis=1, keepdims=True) @ rotation
-        turned = np.vstack([scene.positions[: scene.shown], corners, letters]) @ rotation.T
-        extent = 1.1 * np.ptp(turned, axis=0) + (4.0 if filled else 2.2)
+    def show(self, name: str, scene: Scene, style: Style) -> None:
+        """Replace what is shown by a `scene` called `name`, in a `style`."""
+        positions = scene.positions
+        box = None
+        if scene.cell is not None:
+            rotation = looking_along(scene.cell, style.axis)
+            width, height, _ = np.ptp(np.vstack([positions, _CORNERS @ scene.cell]) @ rotation.T, axis=0)
+            if height > width:  # the canvas is wider than it is high
+                rotation = _QUARTER_TURN @ rotation
+            positions = positions @ rotation.T
+            box = _cell_mol2(scene.cell @ rotation.T) if style.cell else None
+        has_contacts = style.hydrogen_bonds and not style.filled
         self.data = {
             "name": name,
-            "atoms": mol2(scene.positions, scene.numbers, scene.bonds, scene.shown),
-            "cell": mol2(np.vstack([corners, letters]), np.full(11, 6), _EDGES, 8),
-            "style": "spacefill" if filled else "ball+stick",
-            "hydrogenBonds": scene.hydrogen_bonds.tolist() if hydrogen_bonds and not filled else [],
-            "showCell": cell,
-            "labelSize": size,
-            "rotation": Rotation.from_matrix(rotation).as_quat().tolist(),
-            "centre": ((turned.min(axis=0) + turned.max(axis=0)) / 2 @ rotation).tolist(),
-            "extent": extent.tolist(),
+            "atoms": mol2(positions, scene.numbers, scene.bonds, scene.shown),
+            "cell": box,
+            "isOverlay": scene.cell is None,
+            "isFilled": style.filled,
+            "hydrogenBonds": scene.hydrogen_bonds.tolist() if has_contacts else [],
         }
         self.redraw()
+
+    def clear(self) -> None:
+        """Show nothing."""
+        self.data = {"name": "", "atoms": None}
+        self.redraw()
+
+    def reset_camera(self) -> None:
+        """Go back to the standard view with the next scene."""
+        self._resets += 1
 
     def redraw(self) -> None:
         """Send the scene to every view of the widget."""
         if self.data:
-            self._run(_DRAW, self.data | {"size": self.size})
+            self._run(_DRAW, self.data | {"resets": self._resets})
 
     def download(self, file_name: str) -> None:
-        """Have the browser save a picture."""
+        """Have the browser save a picture under this `file_name`."""
         self._run(_PICTURE, file_name)
 
     def _run(self, code: str, data: object) -> None:
         if self.widget.loaded:  # before that, nglview would queue every call for good
             self.widget._execute_js_code(f"(data => {{{code}}})({json.dumps(data)})", fire_once=True)
+
+
+def _cell_mol2(cell: Floats) -> str:
+    """The cell's corners and edges as atoms and bonds, then a place for the letter at the end of each axis."""
+    corners = _CORNERS @ cell
+    outwards = (cell - corners.mean(axis=0)) * (1, 1, 0)
+    step = _LETTER_GAP * np.ptp(corners[:, :2], axis=0).max()
+    letters = cell + step * outwards / np.linalg.norm(outwards, axis=1, keepdims=True)
+    points = np.vstack([corners, letters])
+    return mol2(points, np.full(len(points), _CARBON), _EDGES, len(corners))

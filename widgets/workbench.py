@@ -1,94 +1,149 @@
-"""The five panels as tabs, beside one map and one viewer."""
+"""The panels as tabs, beside one map and one viewer."""
 
 from __future__ import annotations
+
+from functools import partial
+from typing import Any
 
 import ipywidgets as w
 
 from mfnb.report import write_report
 from mfnb.study.study import Study
-from mfnb.views.overview import cost_sentence
-from mfnb.widgets.controls import Action, Text, field, free_path, on_change, row, set_options, show, styled
+from mfnb.widgets.fields import Choice, Segments, slot
 from mfnb.widgets.landscape_map import LandscapeMap
 from mfnb.widgets.panels.data import DataPanel
 from mfnb.widgets.panels.design import DesignPanel
+from mfnb.widgets.panels.history import undo_button
 from mfnb.widgets.panels.navigate import NavigatePanel
 from mfnb.widgets.panels.predict import PredictPanel
 from mfnb.widgets.panels.rank import RankPanel
+from mfnb.widgets.panels.stability import StabilityPanel, hull_energies, risk_margin
+from mfnb.widgets.parts import Action, Group, MaybeParts, Text, note
+from mfnb.widgets.paths import free_path
+from mfnb.widgets.sheet import Divider
+from mfnb.widgets.stack import Stack
 from mfnb.widgets.state import State
-from mfnb.widgets.view import View
+from mfnb.widgets.status import stand_alone, state_of
+from mfnb.widgets.view import Pane, styled
 from mfnb.widgets.viewer import CrystalViewer
 
-_CHROME = 232  # pixels of the right-hand column that are not the map or the viewer
+PANELS = {
+    "Data": DataPanel,
+    "Design": DesignPanel,
+    "Predict": PredictPanel,
+    "Rank": RankPanel,
+    "Stability": StabilityPanel,
+    "Navigate": NavigatePanel,
+}
 
 
-class Explorer(View):
-    """The map and the viewer side by side."""
+class Explorer(w.VBox):
+    """The map above the viewer.
 
-    def __init__(self, source: Study | State | None = None) -> None:
-        super().__init__(source)
-        self.map, self.viewer = LandscapeMap(self.state, 440, 310), CrystalViewer(self.state, 420, 270)
-        self.map.layout.width = "450px"
-        self.start(w.HBox([self.map, self.viewer], layout=w.Layout(flex_flow="row wrap")))
+    Args:
+        source: A study, or a `State` to share with other views.
+        height: In pixels, or None to fill the box that it is put in.
+    """
 
-    def update(self) -> None:
-        self.map.reveal()
-        self.viewer.reveal()
+    def __init__(self, source: Study | State | None = None, height: int | None = 760) -> None:
+        self.state = state_of(source)
+        self.viewer = CrystalViewer(self.state, height=None)  # first, so that it answers a click first
+        self.map = LandscapeMap(self.state, height=None)
+        self._divider = Divider()
+        super().__init__([self.map, self._divider, self.viewer])
+        styled(self, "mfnb", "mfnb-explorer")
+        self.layout.height = height and f"{height}px"
+        self.layout.flex = height and "1 1 auto"
+        stand_alone(self, source, self.state)
+        self.state.on("enlarged", self._adapt)
+
+    def _adapt(self) -> None:
+        enlarged = self.state.enlarged
+        self.map.layout.display = "none" if enlarged == "viewer" else None
+        self.viewer.layout.display = "none" if enlarged == "map" else None
+        self._divider.layout.display = "none" if enlarged else None
+
+    def __repr__(self) -> str:
+        return "<Explorer>"
 
 
-class Workbench(View):
-    """Everything, from the user's files to a ranked landscape and the next batch of jobs."""
+class Header(Pane):
+    """The tabs, the study's name, the property in view, Undo and the report."""
 
-    def __init__(self, source: Study | State | None = None, width: int = 1040, height: int = 690) -> None:
-        super().__init__(source)
+    shows = "panel"
+    needs_study = False
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        styled(self, "mfnb-bar", "mfnb-header")
+        self.start()
+
+    def parts(self) -> MaybeParts:
         state = self.state
-        self.viewer, self.map = CrystalViewer(state), LandscapeMap(state)  # first, so they answer a click first
-        self.data, self.design, self.predict = DataPanel(state), DesignPanel(state), PredictPanel(state)
-        self.rank, self.navigate = RankPanel(state), NavigatePanel(state)
-        panels = {
-            "Data": self.data,
-            "Design": self.design,
-            "Predict": self.predict,
-            "Rank": self.rank,
-            "Navigate": self.navigate,
-        }
-        self.tabs = w.Tab(list(panels.values()), titles=list(panels), layout=w.Layout(flex="1 1 0"))
-        self.title, self.property = Text("", "mfnb-oneline"), field(w.Dropdown, "Property", 190)
-        self.report = Action(state, "Write report", self._report, lambda: "" if state.study else "Needs a study.")
-        self.side = styled(w.VBox([self.map, self.viewer]), "mfnb-scroll")
-        self.main = w.HBox([self.tabs, self.side], layout=w.Layout(flex="1 1 0", min_height="0"))
-        self.tabs.observe(lambda _: self._switch(), "selected_index")
-        on_change(lambda: setattr(state, "name", self.property.value or state.name), self.property)
-        self.resize(width, height)
-        state.on("study", lambda: self.resize(*self._size))
-        self.start(row(self.title, self.property, self.report), self.main)
-        self._switch()
-        self.map.reveal()
-        self.viewer.reveal()
-
-    def resize(self, width: int, height: int) -> None:
-        """Fit into this many pixels."""
-        column, free = min(max(int(0.42 * width), 400), 760), max(height - _CHROME, 380)
-        self.layout.height, self.layout.padding = f"{max(height, 500) - 4}px", "0 4px"
-        self.side.layout.width, self.side.layout.padding = f"{column + 22}px", "0 0 0 6px"
-        self._size, study = (width, height), self.state.study
-        self.map.resize(column, int((0.9 if study and not study.landscape.crystals else 0.52) * free))
-        self.viewer.resize(column, int(0.43 * free))
-
-    def _switch(self) -> None:
-        for place, panel in enumerate(self.tabs.children):
-            panel.reveal(place == self.tabs.selected_index)
-
-    def update(self) -> None:
-        study, name = self.state.study, self.state.name
-        title = (
-            f"{study.path.name if study.path else 'Study in memory'}: {cost_sentence(study).partition('. ')[0]}"
-            if study
-            else "No study is open."
+        if not state.name:
+            yield Group(Segments("Panel", slot(state, "panel"), ["Data"], style="tabs"), note("No study is open."))
+            return
+        study = self.study
+        names = list(study.properties)
+        title = Text(study.path.name if study.path else "Study in memory", "name")
+        yield Group(
+            Segments("Panel", slot(state, "panel"), list(PANELS), style="tabs"),
+            Group(
+                title,
+                Choice("Property", slot(state, "name"), names) if len(names) > 1 else None,
+                undo_button(state),
+                Action("Write report", self._report, hint="One HTML file, with the property, level and Top in view"),
+                style="row last",
+            ),
         )
-        self.title.say(title)
-        set_options(self.property, study.properties if study else (), name)
-        self.property.value = name or None
-        show(self.property, len(self.property.options) > 1)
 
     def _report(self) -> str:
-        return f"Wrote {self.state.script.call('', write_report, self.study, free_path(self.state, '-report.html'))}."
+        state = self.state
+        path = state.script.call(
+            write_report,
+            self.study,
+            free_path(state, "-report.html"),
+            **state.screen._asdict(),
+            margin=risk_margin(state),
+            energies=hull_energies(state) or None,
+        )
+        return f"Wrote {path}."
+
+
+class Workbench(w.VBox):
+    """Everything, from the user's files to a ranked landscape and the next batch of jobs.
+
+    Args:
+        source: A study, a `State` to share with other views, or None to begin with the user's files.
+        height: In pixels, or None to fill the box that it is put in.
+    """
+
+    def __init__(self, source: Study | State | None = None, height: int | None = 760) -> None:
+        self.state = state_of(source)
+        self.explorer = Explorer(self.state, height=None)
+        self.map = self.explorer.map
+        self.viewer = self.explorer.viewer
+        self.header = Header(self.state)
+        makers = {title: partial(kind, self.state, height=None) for title, kind in PANELS.items()}
+        self.panels = styled(Stack(self.state, "panel", makers), "mfnb-panels")
+        self._divider = Divider()
+        super().__init__([self.header, styled(w.HBox([self.panels, self._divider, self.explorer]), "mfnb-grows")])
+        styled(self, "mfnb", "mfnb-workbench")
+        self.layout.height = f"{height}px" if height else "100%"
+        stand_alone(self, source, self.state)
+        self.state.on("study", self._adapt)
+        self._adapt()
+
+    def turn_to(self, title: str) -> Any:
+        """Bring the panel of this `title` into sight, and return it."""
+        return self.panels.turn_to(title)
+
+    def _adapt(self) -> None:
+        """Without a study there is only the page that opens one."""
+        for part in (self._divider, self.explorer):
+            part.layout.display = None if self.state.study else "none"
+        if not self.state.study:
+            self.state.panel = "Data"
+
+    def __repr__(self) -> str:
+        return "<Workbench>"

@@ -6,24 +6,31 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.neighbours import inverse, neighbour_list, reduced_cell
 from mfnb.crystals.crystal import Crystal
+from mfnb.crystals.elements import BOND_REACH
+from mfnb.crystals.matching import Overlay
 
 _ACCEPTORS = (7, 8, 9, 17)
 _LONGEST = 2.5  # Å from the hydrogen to the acceptor
 _STRAIGHTNESS = -0.5  # the cosine at the hydrogen, which is 120°
+_MOST_SKEW = 2.5  # how much longer a cell's edges may be than those of its reduced cell
+_ON_A_FACE = 1e-4  # of an edge; a centre this near to a face counts as on it
+_SAME_PLACE = 0.1  # Å
 
 
 class Scene(NamedTuple):
     """`positions` (atoms, 3) in Å with their `numbers`; `bonds` and `hydrogen_bonds` (n, 2) of atom indices.
 
-    The first `shown` atoms are the crystal's. The others only mark where hydrogen bonds lead out of the picture.
+    The first `shown` atoms are the crystal's. The others are the molecules that its hydrogen bonds lead to or, in an
+    overlay, the second crystal. An overlay has no `cell`.
     """
 
-    cell: Floats
+    cell: Floats | None
     positions: Floats
     numbers: Ints
     bonds: Ints
@@ -31,46 +38,92 @@ class Scene(NamedTuple):
     shown: int
 
 
+class _Links(NamedTuple):
+    """Directed links of a crystal: from the atoms `sources`, along `vectors` (Å), to images of the atoms `targets`."""
+
+    sources: Ints
+    targets: Ints
+    vectors: Floats
+
+
 def build_scene(crystal: Crystal, repeats: int = 1) -> Scene:
-    """`repeats` cells along each axis, holding the molecules whose centres lie in them.
+    """A picture of a `crystal`: `repeats` cells along each axis, with the molecules whose centres lie in them.
 
     A cell too skewed to make sense of is shown reduced.
     """
-    reduced, bonding = reduced_cell(crystal.cell), crystal.bonding
-    cell = reduced if np.linalg.norm(crystal.cell) > 2.5 * np.linalg.norm(reduced) else crystal.cell
+    bonding = crystal.bonding
+    reduced = reduced_cell(crystal.cell)
+    cell = reduced if np.linalg.norm(crystal.cell) > _MOST_SKEW * np.linalg.norm(reduced) else crystal.cell
     fractions = crystal.positions @ inverse(cell)
     part = bonding.molecule if bonding.is_molecular else np.arange(len(crystal))
     centres = np.column_stack([np.bincount(part, axis) / np.bincount(part) for axis in fractions.T])
-    home = (fractions - np.floor(centres + 1e-4)[part]) @ cell
+    home = (fractions - np.floor(centres + _ON_A_FACE)[part]) @ cell
     shifts = np.array(list(product(range(repeats), repeat=3))) @ cell
-    positions, numbers = (shifts[:, None] + home).reshape(-1, 3), np.tile(crystal.numbers, len(shifts))
+    positions = (shifts[:, None] + home).reshape(-1, 3)
+    atoms = np.tile(np.arange(len(crystal)), len(shifts))
+    shown = len(atoms)
 
-    tree, offsets = KDTree(positions), len(crystal) * np.arange(len(shifts))[:, None]
-
-    def follow(sources: Ints, vectors: Floats) -> tuple[Ints, Floats]:
-        """Each link in every cell, and where it ends. A link that leaves the picture ends at `len(positions)`."""
-        starts = (sources + offsets).ravel()
-        ends = positions[starts] + np.tile(vectors, (len(shifts), 1))
-        return np.column_stack([starts, tree.query(ends, distance_upper_bound=0.1)[1]]), ends
-
-    bonds, _ = follow(np.repeat(np.arange(len(crystal)), np.diff(bonding.starts)), bonding.vectors)
     hydrogens, acceptors, vectors = hydrogen_bonds(crystal)
-    contacts, ends = follow(np.r_[hydrogens, acceptors], np.vstack([vectors, -vectors]))
-    leaving = contacts[:, 1] == len(positions)
-    contacts[leaving, 1] += np.arange(leaving.sum())
+    contacts = _Links(np.r_[hydrogens, acceptors], np.r_[acceptors, hydrogens], np.vstack([vectors, -vectors]))
+    starts, links = _images(contacts, atoms)
+    targets = contacts.targets[links]
+    ends = positions[starts] + contacts.vectors[links]
+    steps = np.rint((ends - home[targets]) @ inverse(cell)).astype(np.int64)
+    leaves = ((steps < 0) | (steps >= repeats)).any(axis=1)
+    for molecule, *step in np.unique(np.column_stack([part[targets], steps])[leaves], axis=0):
+        members = np.flatnonzero(part == molecule)
+        positions = np.vstack([positions, home[members] + step @ cell])
+        atoms = np.r_[atoms, members]
+
+    bonds = _Links(np.repeat(np.arange(len(crystal)), np.diff(bonding.starts)), bonding.atoms, bonding.vectors)
+    contact_pairs = _pairs(contacts, atoms, positions)
     return Scene(
-        cell,
-        np.vstack([positions, ends[leaving]]),
-        np.r_[numbers, np.ones(leaving.sum(), int)],
-        bonds[(bonds[:, 0] < bonds[:, 1]) & (bonds[:, 1] < len(positions))],
-        contacts[contacts[:, 0] < contacts[:, 1]],
-        len(positions),
+        cell=cell,
+        positions=positions,
+        numbers=crystal.numbers[atoms],
+        bonds=_pairs(bonds, atoms, positions),
+        hydrogen_bonds=contact_pairs[contact_pairs[:, 0] < shown],
+        shown=shown,
+    )
+
+
+def _images(links: _Links, atoms: Ints) -> tuple[Ints, Ints]:
+    """Every link at every image of its source: the image's place in `atoms`, and the link's number."""
+    images = pd.DataFrame({"atom": atoms, "place": np.arange(len(atoms))})
+    found = images.merge(pd.DataFrame({"atom": links.sources, "link": np.arange(len(links.sources))}))
+    return found["place"].to_numpy(), found["link"].to_numpy()
+
+
+def _pairs(links: _Links, atoms: Ints, positions: Floats) -> Ints:
+    """(n, 2) the links that have both ends in the picture, each once and with its lower index first."""
+    starts, numbers = _images(links, atoms)
+    _, ends = KDTree(positions).query(positions[starts] + links.vectors[numbers], distance_upper_bound=_SAME_PLACE)
+    return np.column_stack([starts, ends])[(starts < ends) & (ends < len(positions))]
+
+
+def overlay_scene(overlay: Overlay) -> Scene:
+    """A picture of the two clusters of an `overlay`."""
+    size = len(overlay.numbers)
+    reach = BOND_REACH[overlay.numbers]
+    bonds = []
+    for offset, positions in ((0, overlay.first_positions), (size, overlay.second_positions)):
+        near = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
+        lengths = np.linalg.norm(positions[near[:, 0]] - positions[near[:, 1]], axis=1)
+        bonds.append(offset + near[lengths < reach[near].sum(axis=1)])
+    return Scene(
+        cell=None,
+        positions=np.vstack([overlay.first_positions, overlay.second_positions]),
+        numbers=np.tile(overlay.numbers, 2),
+        bonds=np.vstack(bonds),
+        hydrogen_bonds=np.empty((0, 2), np.int64),
+        shown=size,
     )
 
 
 def hydrogen_bonds(crystal: Crystal) -> tuple[Ints, Ints, Floats]:
     """The hydrogen, the acceptor, and the vector (Å) from one to the other, of each hydrogen bond of the cell."""
-    bonding, numbers = crystal.bonding, crystal.numbers
+    bonding = crystal.bonding
+    numbers = crystal.numbers
     bonded = np.flatnonzero((numbers == 1) & (np.diff(bonding.starts) > 0))
     polar = bonded[np.isin(numbers[bonding.atoms[bonding.starts[bonded]]], _ACCEPTORS)]
     starts, atoms, vectors = neighbour_list(crystal.cell, crystal.positions, polar, _LONGEST)

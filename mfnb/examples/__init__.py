@@ -55,3 +55,19 @@ def example_study(name: str, path: str | PathLike[str] | None = None, seed: int 
             if isinstance(label, str):
                 study.mark_known(id, label)
     return study
+
+
+def example_evaluators(study: Study) -> dict[tuple[str, str], str]:
+    """For a `study` of an example, the evaluator that looks up the reference values of each (property, level).
+
+    Any other study gets none: nothing says that a column of the user's own table holds a level's results.
+    """
+    origins = study.landscape.origins
+    own = {column for column, origin in origins.items() if origin.source == bundled.SOURCE}
+    found = {}
+    for item in study.properties.values():
+        for level in item.levels:
+            column = item.name if level == "gcmc" else level
+            if column in own:
+                found[item.name, level] = f"column:{column}"
+    return found

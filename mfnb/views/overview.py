@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.prediction import Prediction, Ranking
-from mfnb.crystals.cells import cell_parameters
 from mfnb.crystals.symmetry import space_group_symbol
 from mfnb.names import amount, with_unit
 from mfnb.planning.outlook import Outlook
@@ -80,25 +79,6 @@ def structure_table(study: Study) -> pd.DataFrame:
         symbol=latest["space_group"].map(symbols), z_prime=latest["z_prime"], formula=study.landscape.table["formula"]
     )
     return table.assign(geometry=latest["geometry"]) if latest["rmsd"].notna().any() else table
-
-
-def crystal_facts(study: Study, id: str) -> str:
-    """A crystal's symmetry, cell and computed values, in one line."""
-    facts = [f"{id} ({study.known_forms[id]})" if id in study.known_forms else id]
-    if study.landscape.crystals:
-        own = structure_table(study).loc[id]
-        parameters = cell_parameters(study.latest_crystal(id).cell)
-        cell = "{:.2f} × {:.2f} × {:.2f} Å, {:.1f}°, {:.1f}°, {:.1f}°".format(*parameters)
-        z = study.landscape.table["z"][id]
-        contents = own["formula"] if pd.isna(z) else f"{own['formula']}, Z = {z}"
-        facts += [f"{contents}, {own['symbol']} (No. {own['space_group']})", f"{own['density']:.3f} g/cm³", cell]
-        if "geometry" in own:
-            facts.append(f"{own['geometry']} geometry")
-    for item in study.properties.values():
-        for level in () if item.sum_of else item.levels:
-            if (value := study.values(item.name, level)["value"].get(id)) is not None:
-                facts.append(f"{level} {item.name} {value:.2f} {item.unit}".strip())
-    return " · ".join(facts)
 
 
 def projection(study: Study, name: str) -> pd.DataFrame:

@@ -72,7 +72,9 @@ def test_a_scene_holds_whole_molecules_and_their_hydrogen_bonds(oxalic):
     beta = oxalic.table.index[oxalic.table["known_form"] == "beta"][0]
     scene = build_scene(oxalic.crystal(beta), 2)
     assert scene.shown == 8 * len(oxalic[beta])
-    assert len(scene.bonds) == scene.shown // 8 * 7
+    assert len(scene.numbers) > scene.shown  # the molecules that hydrogen bonds lead to, which are whole too
+    assert len(scene.bonds) == len(scene.numbers) // 8 * 7
+    assert set(scene.hydrogen_bonds.max(axis=1) // 8) >= set(range(scene.shown // 8, len(scene.numbers) // 8))
     lengths = np.linalg.norm(np.subtract(*scene.positions[scene.hydrogen_bonds.T]), axis=1)
     assert len(lengths) >= scene.shown // 4
     assert 1.5 < lengths.min() <= lengths.max() < 2.5

@@ -2,179 +2,181 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import partial
 
-import ipywidgets as w
 import pandas as pd
 
 from mfnb.errors import InputError
 from mfnb.evaluators.job_folders import write_jobs
-from mfnb.evaluators.named import named_evaluators
-from mfnb.evaluators.runner import SearchResult
-from mfnb.evaluators.running import run
+from mfnb.evaluators.running import run_batch
 from mfnb.formats.codes import CODES, copy_starter
 from mfnb.formats.exports import export_table
 from mfnb.names import listed
-from mfnb.widgets.controls import Action, Text, button, field, free_path, heading, on_change, row, show
+from mfnb.widgets.fields import Choice, Entry, Segments, Slot, slot
+from mfnb.widgets.marked import pin
+from mfnb.widgets.panels import evaluators
+from mfnb.widgets.parts import Action, Button, Group, MaybeParts, Part, Table, Text, heading, note
+from mfnb.widgets.paths import free_path, typed_path
 from mfnb.widgets.state import State
-from mfnb.widgets.tables import CrystalTable
 
 
-class Pins(w.HBox):
-    """Crystals that the next batch must hold."""
+class Way(Enum):
+    """How a batch gets computed."""
 
-    def __init__(self, state: State) -> None:
-        self.state, self.names = state, Text("", "mfnb-note")
-        self.pin = button(
-            "Pin selected", lambda: self._add([state.selected]), tooltip="The next batch will hold this crystal"
+    HERE = "Run here"
+    FOLDERS = "Job folders"
+    TABLE = "Table"
+
+
+@dataclass
+class CodeForm:
+    """The program and the template of one level's job folders."""
+
+    code: str | None = None
+    template: str = ""
+
+    def choose(self, code: str | None) -> None:
+        """Change the `code`. The last one's template would not fit it."""
+        self.code = code
+        self.template = ""
+
+
+@dataclass
+class BatchForm:
+    """What the user has said about running batches."""
+
+    way: Way = Way.HERE
+    codes: dict[str, CodeForm] = field(default_factory=dict)  # by level
+    folder: str = ""
+    slurm: str = ""
+    setup: str = ""
+
+    def code_of(self, level: str) -> CodeForm:
+        """The form of a `level`."""
+        return self.codes.setdefault(level, CodeForm())
+
+
+def pin_row(state: State) -> Part:
+    """The crystals that the next batch of a `state` must hold."""
+    known = list(state.study.known_forms)
+    return Group(
+        Button(
+            "Pin selected", lambda: pin(state, [state.selected] if state.selected else []), hint="To the next batch"
+        ),
+        Button("Pin known forms", partial(pin, state, known)) if known else None,
+        Button("Clear pins", lambda: setattr(state, "pins", ())) if state.pins else None,
+        note(f"Pinned: {listed(state.pins, 3)}") if state.pins else None,
+    )
+
+
+def _levels(batch: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(dict.fromkeys(zip(batch["property"], batch["level"], strict=True)))
+
+
+def batch_parts(state: State, rows: int = 0) -> MaybeParts:
+    """The previewed batch of a `state`, if it has one, in a table of so many `rows`."""
+    state.check_preview()
+    if not (preview := state.preview):
+        return
+    batch = preview.batch
+    form = state.form(BatchForm)
+    yield Group(
+        heading("Next batch"), Button("Discard batch", lambda: setattr(state, "preview", None), caption="Discard")
+    )
+    yield Text(preview.summary, "lead")
+    if batch.empty:
+        return
+    ways = [way for way in Way if way is not Way.FOLDERS or state.study.landscape.crystals]
+    yield Segments("Way", slot(form, "way"), {way.value: way for way in ways})
+    if form.way is Way.HERE:
+        yield from evaluators.evaluator_fields(state, _levels(batch))
+        yield Action("Run batch", partial(run_preview, state), primary=True)
+    elif form.way is Way.FOLDERS:
+        yield from _folder_parts(state, batch)
+    else:
+        yield note("Compute them your own way, add a column of results, and import it under Data, Results.")
+        yield Action("Save CSV and mark pending", partial(_save, state), primary=True)
+    table = batch.set_index("id")[["property", "level", "cost"]].rename(columns={"cost": "CPU h"})
+    yield Table.of("Batch", table, rows)
+
+
+def _folder_parts(state: State, batch: pd.DataFrame) -> MaybeParts:
+    form = state.form(BatchForm)
+    codes = {"choose…": None} | {code.title: name for name, code in CODES.items()}
+    for level in batch["level"].unique():
+        own = form.code_of(level)
+        template = Entry(
+            f"Template of {level}",
+            slot(own, "template"),
+            caption="",
+            wide=True,
+            placeholder="template: a starter, or your file or folder",
+            suggestions=CODES[own.code].starters if own.code else (),
         )
-        self.known = button("Pin known forms", lambda: self._add(state.study.known_forms if state.study else []))
-        self.clear = button("Clear pins", lambda: setattr(state, "pins", ()))
-        super().__init__([self.pin, self.known, self.clear, self.names], _dom_classes=["mfnb-row"])
-        state.on("pins study revision", self._update)
-        self._update()
-
-    def _add(self, ids: Any) -> None:
-        self.state.pins = tuple(filter(None, dict.fromkeys([*self.state.pins, *ids])))
-
-    def _update(self) -> None:
-        self.names.say((self.state.pins and f"Pinned: {listed(self.state.pins, 3)}") or "")
-        show(self.clear, self.state.pins)
-        show(self.known, self.state.study and self.state.study.known_forms)
+        yield Group(Choice(f"{level} with", Slot(own.code, own.choose), codes), template)
+    yield Entry("New folder", slot(form, "folder"), wide=True, placeholder=free_path(state, "-batch").name)
+    yield Entry("SLURM", slot(form, "slurm"), wide=True, placeholder="--time=4:00:00 --ntasks=16")
+    yield Entry("Run first", slot(form, "setup"), wide=True, placeholder="module load vasp")
+    yield Group(
+        Action("Write job folders", partial(_write, state), primary=True),
+        Action("Copy starter to edit", partial(_copy_starters, state)),
+    )
 
 
-class Evaluators(w.VBox):
-    """For each level that has work left, what computes it in this kernel."""
-
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self.state, self.fields, self._study = state, dict[str, w.Combobox](), None
-
-    def update(self) -> None:
-        """Offer a field for each open level. A table column of its name stands in for a calculation."""
-        study, shown = self.state.study, []
-        if study is not self._study:
-            self.fields, self._study = {}, study
-        columns = list(study.landscape.columns.select_dtypes("number"))
-        for item in study.properties.values():
-            for level in study.chain(item.name).open_levels:
-                key = f"{item.name}/{level}"
-                if key not in self.fields:
-                    own = [name for name in (level, item.name if level == item.top else None) if name in columns]
-                    options = [*named_evaluators(), *(f"column:{name}" for name in columns)]
-                    label = f"{level} {item.name} by"
-                    self.fields[key] = field(
-                        w.Combobox,
-                        label,
-                        360,
-                        options=options,
-                        value=f"column:{own[0]}" if own else "",
-                        placeholder="choose, or type file.py:function",
-                    )
-                shown.append(self.fields[key])
-        self.children = shown
-
-    def chosen(self) -> dict[str, str]:
-        """The evaluators' names by "property/level"."""
-        return {key: control.value.strip() for key, control in self.fields.items() if control.value.strip()}
+def _fresh_batch(state: State) -> pd.DataFrame:
+    batch = state.batch
+    if batch is None:
+        raise InputError("The study or the form has changed since that preview. Preview the batch again.")
+    return batch
 
 
-class BatchBox(w.VBox):
-    """The previewed batch, to run here, write as job folders, or save as a table."""
+def run_preview(state: State) -> str:
+    """Compute the previewed batch of a `state` in this kernel's processes."""
+    batch = _fresh_batch(state)
+    result = state.script.call(run_batch, state.study, batch, evaluators.required(state, _levels(batch)))
+    state.preview = None
+    return str(result)
 
-    def __init__(self, state: State, evaluators: Evaluators | None = None) -> None:
-        self.state, self.summary, self.table = state, Text(), CrystalTable(state, 5)
-        self.evaluators = evaluators or Evaluators(state)
-        self.way = w.ToggleButtons(options=["Run here", "Job folders", "Table"])
-        self.run = Action(state, "Run batch", self.run_batch, primary=True)
-        self.codes: dict[str, tuple[w.Dropdown, w.Combobox, w.HBox]] = {}
-        self.templates, self.folder = w.VBox(), field(w.Text, "New folder", 400)
-        self.slurm = field(w.Text, "SLURM options", 400, placeholder="time=4:00:00 ntasks=16")
-        self.setup = field(w.Text, "Run first", 400, placeholder="module load vasp")
-        self.write = Action(state, "Write job folders", self._write, primary=True)
-        self.copy = Action(state, "Copy starter to edit", self._copy)
-        self.save = Action(state, "Save CSV and mark pending", self._save, primary=True)
-        self.ways = {
-            "Run here": w.VBox([self.run] if evaluators else [self.evaluators, self.run]),
-            "Job folders": w.VBox([self.templates, self.folder, self.slurm, self.setup, row(self.write, self.copy)]),
-            "Table": w.VBox(
-                [
-                    Text("Compute them your own way, add a column of results, and import it under Data.", "mfnb-note"),
-                    self.save,
-                ]
-            ),
-        }
-        self.doing = w.VBox([self.way, *self.ways.values(), self.table])
-        super().__init__([heading("Next batch"), self.summary, self.doing])
-        on_change(self._turn, self.way)
-        state.on("batch", self._show)
-        self._turn()
-        self._show()
 
-    @property
-    def batch(self) -> pd.DataFrame:
-        """The batch in view."""
-        return self.state.batch
+def _code_forms(state: State, batch: pd.DataFrame) -> dict[str, CodeForm]:
+    forms = {level: state.form(BatchForm).code_of(level) for level in batch["level"].unique()}
+    if lacking := [level for level, form in forms.items() if not (form.code and form.template.strip())]:
+        raise InputError(f"Choose a program and a template for {listed(lacking)}: a starter, or your own input.")
+    return forms
 
-    def _turn(self) -> None:
-        for name, part in self.ways.items():
-            show(part, name == self.way.value)
 
-    def _show(self) -> None:
-        show(self, self.batch is not None)
-        if self.batch is not None:
-            self.summary.say(self.batch.attrs.get("summary", f"{len(self.batch):,} jobs to retry."))
-            self.table.set(self.batch.set_index("id")[["property", "level", "cost"]].rename(columns={"cost": "CPU h"}))
-            self.templates.children = [self._template_row(level) for level in self.batch["level"].unique()]
-            self.folder.value = str(free_path(self.state, "-batch"))
-            show(self.doing, len(self.batch))
+def _write(state: State) -> str:
+    batch = _fresh_batch(state)
+    form = state.form(BatchForm)
+    codes = _code_forms(state, batch)
+    folder = state.script.call(
+        write_jobs,
+        state.study,
+        batch,
+        typed_path(form.folder) or free_path(state, "-batch"),
+        {level: own.code for level, own in codes.items()},
+        {level: typed_path(own.template) for level, own in codes.items()},
+        slurm=form.slurm.strip() or None,
+        setup=form.setup.strip() or None,
+    )
+    form.folder = ""
+    state.preview = None
+    return f"Wrote {folder}. In there, run sbatch submit.sh, then collect the results under Data, Results."
 
-    def _template_row(self, level: str) -> w.HBox:
-        if level not in self.codes:
-            code = field(w.Dropdown, f"{level} with", 230, options=[(code.title, name) for name, code in CODES.items()])
-            template = field(w.Combobox, "Template", 280, placeholder="a starter, or your file or folder")
 
-            def offer() -> None:
-                template.options = starters = CODES[code.value].starters
-                template.value = next((name for name in starters if name.partition("-")[0] == level.lower()), "")
+def _copy_starters(state: State) -> str:
+    for form in _code_forms(state, _fresh_batch(state)).values():
+        starter = form.template.strip()
+        if starter in CODES[str(form.code)].starters:
+            folder = free_path(state, f"-{form.code}-{starter}-template")
+            form.template = str(state.script.call(copy_starter, form.code, starter, folder))
+    return "Edit the files in the template's folder, then write the job folders."
 
-            on_change(offer, code)
-            offer()
-            self.codes[level] = code, template, row(code, template)
-        return self.codes[level][2]
 
-    def _per_level(self) -> tuple[dict[str, str], dict[str, str]]:
-        levels = self.batch["level"].unique()
-        templates = {level: self.codes[level][1].value.strip() for level in levels}
-        if lacking := [level for level in levels if not templates[level]]:
-            raise InputError(f"Choose a template for {listed(lacking)}: a starter, or your own input file or folder.")
-        return {level: self.codes[level][0].value for level in levels}, templates
-
-    def run_batch(self) -> str:
-        """Compute the batch in this kernel's processes."""
-        done = self.state.script.call("done", run, self.state.study, self.batch, self.evaluators.chosen())
-        self.state.batch = None
-        return str(SearchResult(done, float(done["cost"].sum()), ""))
-
-    def _write(self) -> str:
-        slurm = self.slurm.value.strip()
-        arguments = self.state.study, self.batch, self.folder.value.strip(), *self._per_level()
-        folder = self.state.script.call("", write_jobs, *arguments, slurm=slurm or None, setup=self.setup.value or None)
-        self.state.batch = None
-        return f"Wrote {folder}. In there, run sbatch submit.sh, then collect the results under Data."
-
-    def _copy(self) -> str:
-        codes, templates = self._per_level()
-        for level, code in codes.items():
-            if templates[level] in CODES[code].starters:
-                folder = free_path(self.state, f"-{code}-{templates[level]}-template")
-                self.codes[level][1].value = str(
-                    self.state.script.call("", copy_starter, code, templates[level], folder)
-                )
-        return "Edit the files in the template's folder, then write the job folders."
-
-    def _save(self) -> str:
-        path = self.state.script.call("", export_table, self.batch, free_path(self.state, "-batch.csv"))
-        self.state.script.call("", self.state.study.submit, self.batch)
-        self.state.batch = None
-        return f"Saved {path}."
+def _save(state: State) -> str:
+    batch = _fresh_batch(state)
+    path = state.script.call(export_table, batch, free_path(state, "-batch.csv"))
+    state.script.call(state.study.submit, batch)
+    return f"Saved {path}."

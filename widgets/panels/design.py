@@ -2,113 +2,160 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import partial
 from typing import Any
 
-import ipywidgets as w
-
 from mfnb.errors import InputError
-from mfnb.names import amount, with_unit
 from mfnb.planning.design import METHODS
-from mfnb.study.study import Study
-from mfnb.widgets.controls import Action, Text, field, number, on_change, row, show
-from mfnb.widgets.panels.batches import BatchBox, Pins
-from mfnb.widgets.state import State
-from mfnb.widgets.view import View
+from mfnb.views.overview import status_table
+from mfnb.views.tally import totals_after
+from mfnb.widgets.fields import Choice, Number, Segments, item_slot, slot
+from mfnb.widgets.panels.batches import batch_parts, pin_row
+from mfnb.widgets.panels.potentials import potential_parts
+from mfnb.widgets.parts import Action, Group, MaybeParts, Part, Table, Text, heading, note
+from mfnb.widgets.status import View
+from mfnb.widgets.view import Findings
+
+_FIRST_COUNT = 30  # calculations at the top level, with which most landscapes give a useful model
+_FIRST_SHARES = (40.0, 10.0)  # per cent, under the top level and at it
+
+
+class Size(Enum):
+    """How the size of a batch is given."""
+
+    COUNTS = "Counts"
+    SHARES = "Percentages"
+    BUDGET = "Budget"
+    ERROR = "Target error"
+
 
 _HINTS = {
-    "Counts": "Totals at each level, including what is computed or pending.",
-    "Percentages": "The first is a share of all crystals, and each next one a share of the level before it.",
-    "Budget": "The planner splits the cost between the levels.",
-    "Target error": "The cheapest batch that should bring the mean error down to this.",
+    Size.COUNTS: "New calculations at each level, on top of those that are computed or pending.",
+    Size.SHARES: "What each level should have in all: the first of all crystals, each next of the level before it.",
+    Size.BUDGET: "The planner splits the cost between the levels.",
+    Size.ERROR: "The cheapest batch that should bring the mean error of the predictions down to this.",
 }
-_FIRST_COUNT = 30
+
+
+@dataclass
+class DesignForm:
+    """What the next design should be."""
+
+    size: Size = Size.COUNTS
+    counts: dict[str, int | None] = field(default_factory=dict)
+    shares: dict[str, float | None] = field(default_factory=dict)
+    budget: float | None = None
+    error: float | None = 1.0
+    window: float | None = None
+    method: str | None = None
 
 
 class DesignPanel(View):
     """Choose counts, percentages, a budget or a target error; preview the batch; get it computed."""
 
-    def __init__(self, source: Study | State | None = None) -> None:
-        super().__init__(source)
-        self.mode, self.hint = w.ToggleButtons(options=list(_HINTS)), Text("", "mfnb-note")
-        self.counts: dict[str, w.Text] = {}
-        self.shares: dict[str, w.Text] = {}
-        self.budget, self.error = field(w.Text, "Budget (CPU h)", 200), field(w.Text, "Mean error", 220, value="1")
-        self.sizes = {"Counts": row(), "Percentages": row(), "Budget": self.budget, "Target error": self.error}
-        self.window = field(
-            w.Text,
-            "Window",
-            260,
-            placeholder="whole landscape",
-            tooltip="Concentrate on crystals this close to the best",
+    shows = "preview pins"
+
+    @property
+    def form(self) -> DesignForm:
+        """The form of the property in view, for its present levels."""
+        return self.state.form_from(self._first_form, DesignForm, self.state.name, *self.item.levels)
+
+    def _first_form(self) -> DesignForm:
+        item = self.item
+        count = max(min(_FIRST_COUNT, len(self.study.landscape) // 2), 1)
+        under_top, at_top = _FIRST_SHARES
+        return DesignForm(
+            counts={item.top: count},
+            shares={level: at_top if level == item.top else under_top for level in item.levels},
+            budget=float(f"{count * item.levels[item.top]:.3g}") or None,
         )
-        self.method = field(w.Dropdown, "Method", 170, options=["automatic", *METHODS])
-        self.preview = Action(self.state, "Preview batch", self._preview, self._lacks, primary=True)
-        self.batch = BatchBox(self.state)
-        self._shown: object = None
-        self.form = w.VBox(
-            [self.mode, self.hint, *self.sizes.values(), row(self.window, self.method), Pins(self.state)]
-        )
-        on_change(self._turn, self.mode)
-        self._turn()
-        self.start(self.form, self.preview, self.batch)
 
-    def _turn(self) -> None:
-        self.hint.say(_HINTS[self.mode.value])
-        for name, part in self.sizes.items():
-            show(part, name == self.mode.value)
-        show(self.method, self.mode.value in ("Counts", "Percentages"))
+    def findings(self) -> Findings:
+        status = status_table(self.study)
+        yield "levels", self.study.chain(self.state.name).open_levels
+        yield "status", Table.of("Status", status, rows=8)
 
-    def _lacks(self) -> str:
-        if lack := self.needs_study():
-            return lack
-        item = self.study.get_property(self.state.name)
-        done = len(self.study.values(item.name, item.top)) == len(self.study.landscape)
-        return f"Every crystal has its {item.top} {item.name}. Choose another property, or add a level." if done else ""
+    def parts(self) -> MaybeParts:
+        levels = self.finding("levels")
+        item = self.item
+        if levels:
+            form = self.form
+            has_method = form.size in (Size.COUNTS, Size.SHARES)
+            methods = {"automatic": None} | {name: name for name in METHODS}
+            hint = "Concentrate on the crystals that may lie this close to the best"
+            yield Segments("Size", slot(form, "size"), {size.value: size for size in Size})
+            yield note(_HINTS[form.size])
+            yield Group(
+                *self._size_fields(levels),
+                Number("Window", slot(form, "window"), unit=item.unit, placeholder="all", positive=True, hint=hint),
+                Choice("Method", slot(form, "method"), methods) if has_method else None,
+            )
+            yield pin_row(self.state)
+            yield Action("Preview batch", self._preview, primary=self.state.batch is None)
+        elif item.sum_of:
+            yield Text(
+                f"'{item.name}' is a sum. Design for one of its terms, or let Navigate choose among them.", "lead"
+            )
+        elif levels is not None:
+            yield Text(
+                f"Every crystal has its {item.top} {item.name}. Choose another property, or add a level.", "lead"
+            )
+        if self.state.batch is None:
+            yield heading("So far")
+            yield self.found("status")
+            yield from potential_parts(self.state)
+        yield from batch_parts(self.state)
 
-    def update(self) -> None:
-        show(self.form, self.state.study and not self._lacks())
-        if not self.state.study:
-            return
-        model = self.study.chain(self.state.name)
-        item, levels = model.property, model.open_levels
-        done = int((model.computed[item.top] | model.pending[item.top]).sum())
-        if self._shown != (self.study, item, levels):
-            first = min(_FIRST_COUNT, len(self.study.landscape) // 2)
-            self.counts = {
-                level: field(w.Text, level, 130, value=str(done + first) if level == item.top else "")
+    def _size_fields(self, levels: list[str]) -> list[Part]:
+        form = self.form
+        if form.size is Size.COUNTS:
+            return [
+                Number(f"New {level} calculations", item_slot(form.counts, level), caption=level, whole=True, least=0)
                 for level in levels
-            }
-            self.shares = {
-                level: field(w.Text, f"{level} (%)", 140, value="40" if level != item.top else "10") for level in levels
-            }
-            self.sizes["Counts"].children, self.sizes["Percentages"].children = (
-                list(self.counts.values()),
-                list(self.shares.values()),
-            )
-            self.budget.value = amount(first * item.levels[item.top]).replace(",", "")
-            self.error.description, self.window.description = (
-                with_unit("Mean error", item.unit),
-                with_unit("Window", item.unit),
-            )
-            self._shown = self.study, item, levels
-        self.batch.evaluators.update()
+            ]
+        if form.size is Size.SHARES:
+            return [
+                Number(f"Share of {level}", item_slot(form.shares, level), caption=level, unit="%", least=0)
+                for level in levels
+            ]
+        if form.size is Size.BUDGET:
+            return [Number("Budget", slot(form, "budget"), unit="CPU h", positive=True)]
+        return [Number("Mean error", slot(form, "error"), unit=self.item.unit, positive=True)]
+
+    def _size_arguments(self) -> dict[str, Any]:
+        form = self.form
+        name = self.state.name
+        if form.size is Size.BUDGET:
+            if form.budget is None:
+                raise InputError("Type how many CPU hours this batch may cost.")
+            return {"budget": form.budget}
+        if form.size is Size.ERROR:
+            if form.error is None:
+                raise InputError("Type the mean error that you want to reach.")
+            return {"error": form.error}
+        levels = self.study.chain(name).open_levels
+        if form.size is Size.COUNTS:
+            counts = totals_after(self.study, name, {level: n for level in levels if (n := form.counts.get(level))})
+        else:
+            counts = {level: f"{share:g}%" for level in levels if (share := form.shares.get(level))}
+        if not counts:
+            raise InputError("Type a number above 0 for at least one level.")
+        return {"counts": counts, "method": form.method}
 
     def _preview(self) -> None:
-        mode, size = self.mode.value, dict[str, Any]()
-        if mode in ("Counts", "Percentages"):
-            typed = {
-                level: number(control, f"The entry for {level}")
-                for level, control in (self.counts if mode == "Counts" else self.shares).items()
-            }
-            counts = {
-                level: f"{x:g}%" if mode == "Percentages" else int(x) if x.is_integer() else x
-                for level, x in typed.items()
-                if x is not None
-            }
-            size = {"counts": counts or None, "method": None if self.method.value == "automatic" else self.method.value}
-        else:
-            size = {"budget" if mode == "Budget" else "error": number(self.sizes[mode], f"The {mode.lower()}")}
-        if next(iter(size.values())) is None:
-            raise InputError("Type a number first.")
-        options = {"window": number(self.window, "The window"), "include": list(self.state.pins) or None}
-        self.state.batch = self.state.script.call("batch", self.study.design, self.state.name, **size, **options)
+        state = self.state
+        form = self.form
+
+        def design() -> Any:
+            options = {"window": form.window, "include": list(state.pins) or None, **self._size_arguments()}
+            return state.script.call(self.study.design, state.name, **options, into="batch")
+
+        state.show_batch(design, partial(_request, self, form))
+
+
+def _request(panel: DesignPanel, form: DesignForm) -> object:
+    """All that a design depends on, apart from the study."""
+    return panel.state.name, deepcopy(form), panel.state.pins

@@ -1,188 +1,179 @@
-"""The Navigate panel: search for the crystals that best combine several properties."""
+"""The Navigate panel: search for the crystals that meet a goal."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import Enum
 
-import ipywidgets as w
+import pandas as pd
 
-from mfnb import backtests
 from mfnb.errors import InputError
 from mfnb.evaluators.searching import search
-from mfnb.names import amount
-from mfnb.planning.goal import Limit
-from mfnb.plots import search_progress
+from mfnb.planning.goal import Goal
 from mfnb.plots.figures import search_figures
-from mfnb.properties import Property
-from mfnb.study.study import Study
 from mfnb.views import overview
-from mfnb.widgets.controls import Action, Text, field, heading, number, on_change, row, show
-from mfnb.widgets.gallery import Gallery
-from mfnb.widgets.panels.batches import BatchBox, Evaluators, Pins
-from mfnb.widgets.state import State
-from mfnb.widgets.tables import CrystalTable
-from mfnb.widgets.view import View
+from mfnb.widgets.fields import Number, Segments, slot
+from mfnb.widgets.gallery import gallery
+from mfnb.widgets.panels import evaluators
+from mfnb.widgets.panels.batches import batch_parts, pin_row, run_preview
+from mfnb.widgets.panels.goal_form import goal_parts
+from mfnb.widgets.panels.replay import replay_parts
+from mfnb.widgets.panels.stability import hull_energies
+from mfnb.widgets.parts import Action, Group, MaybeParts, Table, Text, note
+from mfnb.widgets.status import View
+from mfnb.widgets.view import Findings
 
-_LIMITS = [("no limit", ""), ("within", "within"), ("at least", "at_least"), ("at most", "at_most")]
-_REPLAYS = {"mfnb": "chance", "Thompson": "thompson", "greedy": "greedy", "random": "random"}
+_FIRST_BUDGET = 50  # crystals at every top level
 
 
-class _Objective(w.HBox):
-    """One property's weight and limit."""
+class Section(Enum):
+    """What is shown under the goal."""
 
-    def __init__(self, item: Property) -> None:
-        self.item = item
-        self.weight = field(w.BoundedFloatText, "weight", 115, value=1, min=0, max=1000, step=0.5)
-        self.kind, self.bound = (
-            field(w.Dropdown, "", 90, options=_LIMITS),
-            field(w.Text, "", 70, continuous_update=False),
-        )
-        self.unit, name = Text("", "mfnb-note"), Text(f"{'Low' if item.goal == 'min' else 'High'} {item.name}")
-        name.layout.flex = "0 1 130px"
-        super().__init__([name, self.weight, self.kind, self.bound, self.unit], _dom_classes=["mfnb-row"])
-        on_change(self._adapt, self.kind)
-        self._adapt()
+    LEADERS = "Leaders"
+    GAINS = "What more should find"
+    SEARCH = "Compute"
+    REPLAY = "Replay"
 
-    def _adapt(self) -> None:
-        show(self.bound, self.kind.value)
-        self.unit.say(self.kind.value and self.item.unit + " of the best" * (self.kind.value == "within"))
 
-    def limit(self) -> Limit | None:
-        bound = number(self.bound, f"The limit on {self.item.name}") if self.kind.value else None
-        return None if bound is None else Limit(**{self.kind.value: bound})
+@dataclass
+class SearchForm:
+    """How the search is run. The goal itself is in the study."""
+
+    section: Section = Section.LEADERS
+    size: int = 10
+    budget: float | None = None
+    patience: float | None = None
 
 
 class NavigatePanel(View):
-    """Weights and limits or a Pareto front; the next batch, one step or a whole run; a replay against baselines."""
+    """A goal and how near it is; the next batch, one step or a whole run; a replay against baselines."""
 
-    def __init__(self, source: Study | State | None = None) -> None:
-        super().__init__(source)
-        state = self.state
-        self._watched: Sequence[w.Widget] = ()
-        self.objectives: list[_Objective] = []
-        self.weights, self.sentence, self.table = w.VBox(), Text(), CrystalTable(state, 6)
-        self.aim = w.ToggleButtons(options=["Best score", "Pareto front", "Beat known forms"])
-        self.top = field(w.BoundedIntText, "Top", 100, value=1, min=1, max=1000)
-        self.size, self.budget = (
-            field(w.BoundedIntText, "Batch", 115, value=10, min=1, max=1000),
-            field(w.Text, "Budget (CPU h)", 180),
-        )
-        self.evaluators, self.saved = Evaluators(state), Text("", "mfnb-note")
-        self.suggest = Action(state, "Suggest batch", self._suggest, primary=True)
-        self.step, self.run = Action(state, "Step", self._step), Action(state, "Run to budget", self._run)
-        self.batch, self.gallery = BatchBox(state, self.evaluators), Gallery(state)
-        self.replay = Action(state, "Replay against baselines", self._replay, self._lacks_truth)
-        self.gains = Gallery(state)
-        goal = [self.weights, row(self.aim, self.top), self.sentence, self.table, self.gains]
-        doing = [
-            heading("Search"),
-            self.evaluators,
-            Pins(state),
-            row(self.size, self.suggest, self.step, self.budget, self.run),
-            self.saved,
-            self.batch,
-        ]
-        self.body, self.empty = (
-            w.VBox([*goal, *doing, heading("Replay"), self.replay, self.gallery]),
-            Text("", "mfnb-note"),
-        )
-        on_change(self.invalidate, self.aim, self.top)
-        state.on("study", lambda: self.gallery.set({}))
-        self.start(self.empty, self.body)
+    follows = "goal"
+    shows = "preview pins"
+
+    @property
+    def form(self) -> SearchForm:
+        """The batch size and the budget."""
+        return self.state.form_from(self._first_form, SearchForm)
+
+    def _first_form(self) -> SearchForm:
+        cost = sum(item.levels[item.top] for item in self.study.properties.values())
+        return SearchForm(budget=float(f"{_FIRST_BUDGET * cost:.3g}") or None)
+
+    @property
+    def goal(self) -> Goal:
+        """The saved goal, with the forms that are known now and the hull's given energies."""
+        goal: Goal = self.state.goal
+        if goal.beat:
+            if not self.study.known_forms:
+                raise InputError("No form is marked as known. Mark one under Data, Crystals, or seek something else.")
+            goal = replace(goal, beat=list(self.study.known_forms))
+        if goal.hull:
+            goal = replace(goal, energies=hull_energies(self.state) or goal.energies)
+        if goal.temperature is not None:
+            timeless = replace(goal, temperature=None)
+            if not any(map(self.study.temperature_range, self.study.target(timeless).quantities)):
+                return timeless
+        return goal
 
     def reveal(self, in_sight: bool = True) -> None:
-        if in_sight != self.in_sight:  # the map marks leaders only beside the goal that they meet
-            self.state.leaders = ()
-            self.invalidate()
         super().reveal(in_sight)
+        self.state.leaders = (self.finding("leaders") or ()) if in_sight else ()  # only beside the goal that they meet
 
-    def goal(self) -> dict[str, Any]:
-        """The arguments of `Study.outlook`, as the form has them."""
-        weights = {objective.item.name: objective.weight.value for objective in self.objectives}
-        limits = {objective.item.name: limit for objective in self.objectives if (limit := objective.limit())}
-        goal = {"top": self.top.value, "weights": weights if len(weights) > 1 else None, "limits": limits or None}
-        if self.aim.value == "Beat known forms" and not self.study.known_forms:
-            raise InputError("No form is marked as known. Mark one under Data, on the Crystals page.")
-        aims: dict[str, dict[str, Any]] = {
-            "Pareto front": {"pareto": True},
-            "Beat known forms": {"beat": list(self.study.known_forms)},
-        }
-        return {name: value for name, value in (goal | aims.get(self.aim.value, {})).items() if value is not None}
-
-    def update(self) -> None:
-        self.empty.say(self.needs_study())
-        show(self.body, self.state.study)
-        if not self.state.study:
-            return
-        items = list(self.study.properties.values())
-        if items != [objective.item for objective in self.objectives]:
-            self.objectives = [_Objective(item) for item in items]
-            self.weights.children = tuple(self.objectives)
-            on_change(self.invalidate, *(part for own in self.objectives for part in (own.weight, own.kind, own.bound)))
-            self.budget.value = amount(50 * sum(item.levels[item.top] for item in items)).replace(",", "")
-        show(self.top, self.aim.value == "Best score")
-        self.evaluators.update()
-        on_change(self.replay.check, *(control for control in self.evaluators.children if control not in self._watched))
-        self._watched = self.evaluators.children
-        self.replay.check()
-        self.saved.say(overview.cost_sentence(self.study))
+    def findings(self) -> Findings:
+        study = self.study
         try:
-            outlook = self.study.outlook(**self.goal())
+            goal = self.goal
+            chains = study.target(goal).chains
+            yield "levels", [(name, level) for name, chain in chains.items() for level in chain.open_levels]
+            outlook = study.outlook(goal)
         except InputError as error:
-            self.sentence.say(error)
-            self.table.set(None)
-            self.gains.set({})
             self.state.leaders = ()
+            yield "sentence", Text(str(error), "lead")
             return
-        self.sentence.say(outlook)
-        self.table.set(overview.outlook_table(self.study, outlook))
-        self.gains.set({} if outlook.settled() else search_figures(outlook))
-        self.state.leaders = tuple(outlook.ids[outlook.leaders]) if self.in_sight else ()
+        leaders = tuple(outlook.ids[outlook.leaders])
+        yield "leaders", leaders
+        self.state.leaders = leaders if self.in_sight else ()
+        yield "sentence", Text(str(outlook), "lead")
+        yield "table", Table.of("Leaders", overview.outlook_table(study, outlook))
+        if drawings := {} if outlook.settled() else search_figures(outlook):
+            gains = Table.of("Gains", overview.gains_table(outlook), rows=9)
+            yield "gains", Group(gallery(self.state, "figure", drawings), gains, style="column")
 
-    def _suggest(self) -> None:
-        self.state.batch = self.state.script.call(
-            "batch", self.study.suggest, self.size.value, **self.goal(), include=list(self.state.pins) or None
+    def parts(self) -> MaybeParts:
+        form = self.form
+        yield from goal_parts(self.state)
+        yield self.found("sentence")
+        yield Group(
+            Number("Batch", slot(form, "size"), width=3, required=True, whole=True, least=1, unit="crystals"),
+            Action("Suggest batch", self._suggest, primary=self.state.batch is None),
         )
+        yield Segments("Section", slot(form, "section"), {one.value: one for one in Section}, style="links")
+        if form.section is Section.LEADERS:
+            yield self.found("table")
+        elif form.section is Section.GAINS:
+            yield self.found("gains") or note("There is nothing to add now.")
+        elif form.section is Section.SEARCH:
+            yield from self._search_parts()
+        elif levels := self.finding("levels"):
+            yield from replay_parts(self, levels, lambda: (self.goal, form.size))
+
+    def _search_parts(self) -> MaybeParts:
+        form = self.form
+        yield pin_row(self.state)
+        if self.state.batch is not None:
+            yield from batch_parts(self.state, rows=10)
+            return
+        levels = self.finding("levels") or []
+        yield from evaluators.evaluator_fields(self.state, levels)
+        if len(levels) > len(dict(levels)):
+            yield note("A level under the top that is left empty is not used.")
+        hint = "Stop once one more find is expected to take more calculations than this"
+        yield Group(
+            Action("Step", self._step, hint="Suggest one batch, and compute it here"),
+            Number("Budget", slot(form, "budget"), unit="CPU h", positive=True),
+            Number("Patience", slot(form, "patience"), placeholder="no end", positive=True, hint=hint),
+            Action("Run to budget", self._run, hint="Suggest, compute and refit until you can stop"),
+        )
+        yield note(overview.cost_sentence(self.study))
+
+    def _evaluators(self) -> dict[tuple[str, str], str]:
+        """Those that are chosen. Every top level that has work left needs one."""
+        chains = self.study.target(self.goal).chains
+        levels = [(name, level) for name, chain in chains.items() for level in chain.open_levels]
+        evaluators.required(self.state, [(name, level) for name, level in levels if level == chains[name].property.top])
+        return evaluators.chosen(self.state, levels)
+
+    def _suggest(self, levels: list[str] | None = None) -> None:
+        state = self.state
+        form = self.form
+
+        def suggest() -> pd.DataFrame:
+            pins = list(state.pins) or None
+            return state.script.call(
+                self.study.suggest, form.size, self.goal, include=pins, levels=levels, into="batch"
+            )
+
+        state.show_batch(suggest, lambda: (form.size, state.goal, state.pins))
+        form.section = Section.SEARCH
 
     def _step(self) -> str:
-        self._suggest()
-        return self.batch.run_batch()
+        self._suggest([level for _, level in self._evaluators()])
+        preview = self.state.preview
+        return preview.summary if preview and preview.batch.empty else run_preview(self.state)
 
     def _run(self) -> str:
-        self.state.batch, budget = None, number(self.budget, "The budget")
-        options = self.goal() | {"batch": self.size.value, "include": list(self.state.pins) or None}
-        return str(self.state.script.call("result", search, self.study, self.evaluators.chosen(), budget, **options))
-
-    def _truth(self) -> dict[tuple[str, str], Any]:
-        """The columns in which a replay finds true values."""
-        chosen, truth = self.evaluators.chosen(), dict[tuple[str, str], Any]()
-        for item in self.study.properties.values():
-            for level in item.levels:
-                if chosen.get(f"{item.name}/{level}", "").startswith("column:"):
-                    truth[item.name, level] = chosen[f"{item.name}/{level}"].removeprefix("column:")
-        return truth
-
-    def _lacks_truth(self) -> str:
-        return self.needs_study() or (
-            ""
-            if all(control.value.startswith("column:") for control in self.evaluators.children)
-            else "Needs a column of known values for each level."
+        form = self.form
+        if form.budget is None:
+            raise InputError("Type how many CPU hours the search may spend.")
+        result = self.state.script.call(
+            search,
+            self.study,
+            self._evaluators(),
+            form.budget,
+            goal=self.goal,
+            batch=form.size,
+            patience=form.patience,
+            include=list(self.state.pins) or None,
         )
-
-    def _replay(self) -> str:
-        call, weights = self.state.script.call, self.goal().get("weights")
-        replay = call("replay", backtests.replay_of, self.study, self._truth())
-        options = {"batch": self.size.value, "most": 10 * self.size.value, "top": self.top.value, "weights": weights}
-        runs = {
-            label: call(method, backtests.replay_search, replay, range(5), **options, method=method)
-            for label, method in _REPLAYS.items()
-        }
-        self.gallery.set({"Replay": partial(search_progress, searches=runs)})
-        facts = {label: backtests.encounters(own) for label, own in runs.items()}
-        counts = ", ".join(
-            f"{label} {'over ' * (own['finished'] < 1)}{own['evaluations']:.0f}" for label, own in facts.items()
-        )
-        saved = f"mfnb saves {amount(facts['mfnb']['saved'])} CPU hours."
-        return f"Evaluations to the true best, without limits, mean of 5 runs: {counts}. {saved}"
+        return str(result)

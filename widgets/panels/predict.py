@@ -2,47 +2,54 @@
 
 from __future__ import annotations
 
-import ipywidgets as w
+from functools import partial
 
-from mfnb.beliefs.prediction import Prediction
 from mfnb.names import with_unit
 from mfnb.plots.figures import trust_figures
-from mfnb.study.study import Study
-from mfnb.widgets.controls import Action, Text, heading, show
-from mfnb.widgets.panels.levelled import PredictionView
-from mfnb.widgets.state import State
-from mfnb.widgets.tables import CrystalTable
+from mfnb.widgets.gallery import gallery
+from mfnb.widgets.panels.screen import NO_VALUES, level_field, temperature_field
+from mfnb.widgets.panels.values import accept, withdraw
+from mfnb.widgets.parts import Action, Group, MaybeParts, Table, Text, heading, note
+from mfnb.widgets.status import View
+from mfnb.widgets.view import Findings
 
 
-class PredictPanel(PredictionView):
-    """A plain sentence, the parity plot, calibration, the learning curve and suspected outliers."""
+class PredictPanel(View):
+    """The error to expect, the parity plot, calibration, the learning curve and the values that are suspect."""
 
-    def __init__(self, source: Study | State | None = None) -> None:
-        super().__init__(source)
-        self.outliers, self.verdict, self.shown = CrystalTable(self.state, 5), Text("", "mfnb-note"), ""
-        self.withdraw = Action(self.state, "Withdraw selected value", self._withdraw, self._lacks)
-        self.doubts = w.VBox([heading("Suspected outliers"), self.verdict, self.outliers, self.withdraw])
-        self.body.children = [self.level, self.sentence, self.gallery, self.doubts]
-        self.start(self.empty, self.body)
+    follows = "level temperature"
+    shows = "selected"
 
-    def present(self, prediction: Prediction) -> None:
-        self.shown, complete = prediction.level, bool(prediction.table["computed"].all())
-        hint = " Choose dearer calculations under Design to have something to predict." * (
-            complete and prediction.level != prediction.chain.property.top
-        )
-        self.sentence.say(f"{prediction.label}: {prediction.summary()}{hint}")
-        self.outliers.set(prediction.outliers.rename(columns=lambda name: with_unit(name, prediction.unit)))
-        self.verdict.say("The fit discounts these. Check their calculations." if len(prediction.outliers) else "None.")
-        show(self.doubts, not complete)
-        show(self.withdraw, len(prediction.outliers))
-        self.withdraw.check()
-        self.gallery.set(trust_figures(prediction))
+    def findings(self) -> Findings:
+        levels = self.study.chain(self.state.name).observed
+        yield "levels", levels
+        if not levels:
+            return
+        prediction = self.state.screen.predict(self.study)
+        sentence = f"{prediction.label}: {prediction.summary()}"
+        if prediction.table["computed"].all() and prediction.level != self.item.top:
+            sentence += " Choose dearer calculations under Design to have something to predict."
+        yield "sentence", Text(sentence, "lead")
+        if len(suspects := prediction.outliers):
+            table = suspects.rename(columns=lambda name: with_unit(name, prediction.unit))
+            yield "suspects", Table.of("Suspect values", table, rows=5)
+            yield "suspect level", prediction.level
+        yield "figures", gallery(self.state, "figures", trust_figures(prediction))
 
-    def _lacks(self) -> str:
-        return "" if self.state.selected in self.outliers.source.index else "Select one of these crystals."
-
-    def _withdraw(self) -> str:
-        self.state.script.call(
-            "", self.study.withdraw, self.state.name, self.shown, [self.state.selected], reason="suspected outlier"
-        )
-        return "The value has left the model. It stays in the study's history."
+    def parts(self) -> MaybeParts:
+        state = self.state
+        levels = self.finding("levels")
+        if levels is not None:
+            yield Group(level_field(state, levels), temperature_field(state)) if levels else NO_VALUES
+        yield self.found("sentence")
+        if level := self.finding("suspect level"):
+            lacks = "" if state.selected in self.finding("suspects").packed["ids"] else "Select one of these crystals."
+            place = state, state.name, level, [state.selected]
+            yield heading(f"Suspect {level} values")
+            yield self.found("suspects")
+            yield Group(
+                Action("Withdraw value", partial(withdraw, *place, "suspect"), lacks=lacks),
+                Action("Accept value", partial(accept, *place), lacks=lacks),
+                note(lacks or "Check its calculation first."),
+            )
+        yield self.found("figures")

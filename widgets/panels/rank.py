@@ -2,79 +2,119 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
-import ipywidgets as w
+import pandas as pd
 
-from mfnb.beliefs.prediction import Prediction
-from mfnb.formats.exports import export_chemiscope, export_crystals, export_table
 from mfnb.plots.figures import rank_figures
-from mfnb.study.study import Study
 from mfnb.views import overview
-from mfnb.widgets.controls import Action, field, free_path, on_change, row, show
-from mfnb.widgets.panels.levelled import PredictionView
-from mfnb.widgets.state import State
-from mfnb.widgets.tables import CrystalTable
+from mfnb.views.screen import Ranked
+from mfnb.widgets import exports
+from mfnb.widgets.fields import Slot, Tick
+from mfnb.widgets.gallery import Figures, save_drawings
+from mfnb.widgets.panels.screen import NO_VALUES, level_field, temperature_field, top_field
+from mfnb.widgets.parts import Action, Group, MaybeParts, Table, Text, note
+from mfnb.widgets.status import View
+from mfnb.widgets.view import Findings
 
-_COLUMNS = ["rank", "known_form", "mean", "interval", "p_best", "p_top", "computed", "gap", "density", "symbol"]
+# Those that matter most come first, because a narrow table shows only the first.
+_COLUMNS = [
+    "rank",
+    "known_form",
+    "mean",
+    "p_top",
+    "lower",
+    "upper",
+    "p_best",
+    "flag",
+    "composition",
+    "gap",
+    "computed",
+    "members",
+    "packing",
+    "symbol",
+    "density",
+    "z_prime",
+    "geometry",
+]
+_FIGURE_INCHES = (3.8, 2.2)  # low, to leave the table room
 
 
-class RankPanel(PredictionView):
-    """A sortable table with intervals and probabilities, rank distributions, and ranks level by level."""
+@dataclass
+class RankForm:
+    """Whether the table has a row for every member of a packing."""
 
-    def __init__(self, source: Study | State | None = None) -> None:
-        super().__init__(source)
-        self.top, self.table = field(w.BoundedIntText, "Top", 110, value=5, min=1, max=1000), CrystalTable(self.state)
-        self.exports = [
-            Action(self.state, f"Export {kind}", partial(self._export_table, kind.lower())) for kind in ("CSV", "xlsx")
-        ]
-        self.structures = row(
-            Action(self.state, "Top as CIF", self._export_top), Action(self.state, "chemiscope file", self._export_map)
+    expands: bool = False
+
+
+class RankPanel(View):
+    """A table with intervals and probabilities, rank distributions, and ranks level by level."""
+
+    follows = "level temperature goal"
+
+    def findings(self) -> Findings:
+        levels = self.study.chain(self.state.name).observed
+        yield "levels", levels
+        if not levels:
+            return
+        ranked = self.state.ranked()
+        yield "has twins", "members" in ranked.table
+        sentence = overview.ranking_sentence(self.study, ranked.prediction, ranked.ranking)
+        if ranked.prediction.level != self.item.top:
+            sentence = f"This ranks {ranked.prediction.level} values, not {self.item.top} ones. {sentence}"
+        yield "sentence", Text(sentence, "lead")
+        yield "table", Table.of("Ranking", self._table(ranked))
+        yield "figures", Figures("figures", rank_figures(self.study, ranked.prediction, ranked.ranking), _FIGURE_INCHES)
+
+    def _table(self, ranked: Ranked) -> pd.DataFrame:
+        expands = self.state.form(RankForm).expands
+        table = overview.ranking_table(self.study, ranked.prediction, ranked.ranking, expand=expands)
+        if table["sd"].any():
+            table[["lower", "upper"]] = table[["lower", "upper"]].where(table["sd"] > 0, axis=0)
+        else:
+            table = table.drop(columns=["lower", "upper"])
+        if "flag" in table:
+            table["flag"] = table["flag"] != ""  # the reason is among the crystal's facts
+        names = overview.ranking_headers(ranked.prediction, ranked.ranking.top)
+        return table[[name for name in _COLUMNS if name in table]].rename(columns=names | {"flag": "in doubt"})
+
+    def parts(self) -> MaybeParts:
+        state = self.state
+        levels = self.finding("levels")
+        if not levels:
+            yield None if levels is None else NO_VALUES
+            return
+        twins = Tick("List twins", Slot(state.form(RankForm).expands, self._expand), hint="Every member of a packing")
+        yield Group(
+            level_field(state, levels),
+            top_field(state),
+            temperature_field(state),
+            twins if self.finding("has twins") else None,
         )
-        self.body.children = [
-            row(self.level, self.top),
-            self.sentence,
-            self.table,
-            self.gallery,
-            row(*self.exports, self.structures),
-        ]
-        on_change(self.invalidate, self.top)
-        self.start(self.empty, self.body)
-
-    def present(self, prediction: Prediction) -> None:
-        ranking = prediction.ranking(self.top.value)
-        table = overview.ranking_table(self.study, prediction, ranking)
-        table["interval"] = ((table["upper"] - table["lower"]) / 2).where(table["sd"] > 0)
-        self.table.set(
-            table[[name for name in _COLUMNS if name in table]].rename(
-                columns=overview.ranking_headers(prediction, ranking.top)
-            )
-        )
-        self.sentence.say(overview.ranking_sentence(self.study, prediction, ranking))
-        show(self.structures, self.study.landscape.crystals)
-        self.gallery.set(rank_figures(self.study, prediction, ranking))
-
-    def _scripted_table(self) -> object:
-        script, prediction = self.state.script, self.script_prediction()
-        ranking = script.call("ranking", prediction.ranking, top=self.top.value)
-        return script.call("table", overview.ranking_table, self.study, prediction, ranking)
-
-    def _export_table(self, kind: str) -> str:
-        path = free_path(self.state, f"-ranking.{kind}")
-        return f"Saved {self.state.script.call('', export_table, self._scripted_table(), path)}."
-
-    def _export_top(self) -> str:
-        ids = list(self.table.source.index[: self.top.value])
-        return self._export(export_crystals, ids, "-top.cif")
-
-    def _export_map(self) -> str:
-        return self._export(
-            export_chemiscope, self.state.script.call("table", overview.map_columns, self.study), "-chemiscope.json.gz"
+        yield self.found("sentence")
+        yield self.found("table")
+        yield self.found("figures")
+        has_structures = bool(self.study.landscape.crystals)
+        yield Group(
+            note("Export"),
+            Action("Export CSV", partial(exports.save_ranking, state, "csv"), caption="CSV"),
+            Action("Export workbook", partial(exports.save_ranking, state, "xlsx"), caption="Workbook"),
+            Action("Top as CIF", self._save_top) if has_structures else None,
+            Action("chemiscope file", partial(exports.save_chemiscope, state)) if has_structures else None,
+            Action("Save figures", self._save_figures, caption="Figures", hint="As SVG and PDF"),
         )
 
-    def _export(self, function: Callable[..., object], what: object, suffix: str) -> str:
-        self.state.script.assign("landscape", self.study.landscape, "study.landscape")
-        return (
-            f"Saved {self.state.script.call('', function, self.study.landscape, what, free_path(self.state, suffix))}."
-        )
+    def _expand(self, expands: bool) -> None:
+        self.state.form(RankForm).expands = expands
+        self.invalidate()
+
+    def _save_top(self) -> str:
+        ranked = self.state.ranked()
+        table = overview.ranking_table(self.study, ranked.prediction, ranked.ranking, expand=False)
+        leads = (table["rank"] <= ranked.ranking.top).fillna(False)
+        return exports.save_cif(self.state, list(table.index[leads]), "-top")
+
+    def _save_figures(self) -> str:
+        ranked = self.state.ranked()
+        return save_drawings(self.state, rank_figures(self.study, ranked.prediction, ranked.ranking))

@@ -1,0 +1,1 @@
+"""A package, so that its one JupyterLab and browser end with its last test."""

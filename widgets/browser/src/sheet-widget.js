@@ -1,0 +1,3 @@
+import { sheetWidget } from './sheet.jsx';
+
+export default sheetWidget();
