@@ -11,6 +11,7 @@ import pandas as pd
 from mfnb.backtests.replay import Replay
 from mfnb.core.progress import part_of, report
 from mfnb.core.scores import bootstrap_interval
+from mfnb.errors import InputError
 from mfnb.study.study import Study
 
 
@@ -53,6 +54,8 @@ def replay_search(
     """
     truth, rows, seeds = true_scores(replay, weights), list[dict[str, Any]](), list(seeds)
     paid = [item for item in replay.properties if item.levels[item.top] and (weights is None or weights.get(item.name))]
+    if not paid:
+        raise InputError("A replay is given every level that costs 0 at the start. Give the top level a cost.")
     for run, seed in enumerate(seeds):
         study, evaluations, cost, found = replay.study(seed), 0, 0.0, 0
         while found < top and evaluations < most:
@@ -91,12 +94,13 @@ def replay_search(
 
 def encounters(runs: pd.DataFrame) -> dict[str, float]:
     """From `replay_search`: the mean evaluations and cost to finish, each with its 95 % bootstrap interval, the
-    share of runs that finished (the others count with what they used), the mean best score, and the cost saved."""
+    share of runs that finished (the others count with what they used), the mean best score, and the cost saved, which
+    is NaN unless every run finished."""
     last, facts = runs.groupby("seed").last(), dict[str, float]()
     for column in ("evaluations", "cost"):
         lower, upper = bootstrap_interval(last[column].to_numpy(float), np.random.default_rng(0))
         facts |= {column: float(last[column].mean()), f"{column}_lower": float(lower), f"{column}_upper": float(upper)}
-    saved = runs.attrs["full_cost"] - facts["cost"]
+    saved = runs.attrs["full_cost"] - facts["cost"] if last["done"].all() else np.nan
     return facts | {"finished": float(last["done"].mean()), "best": float(last["best"].mean()), "saved": saved}
 
 

@@ -13,7 +13,6 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from mfnb.backtests import progress_band
 from mfnb.core.arrays import Floats
 from mfnb.planning.outlook import Outlook
-from mfnb.plots.labels import Label, label_points
 from mfnb.plots.style import BLUE, GREEN, GREY, SERIES, legend, literal
 
 _UNSHOWN = 0.02  # a curve of finds ends when this share of what is missing now is left
@@ -43,20 +42,25 @@ def rank_distributions(axes: Axes, draws: pd.DataFrame, known: Mapping[str, str]
 
 
 def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | None = None) -> None:
-    """How the crystals (rows) move between levels (columns). Known forms stand out."""
-    places, known = np.arange(ranks.shape[1]), known or {}
-    for id, own in ranks.iterrows():
-        style: dict[str, Any] = (
-            {"color": GREEN, "linewidth": 2, "zorder": 3}
-            if id in known
-            else {"color": BLUE, "linewidth": 0.9, "alpha": 0.7}
+    """How the crystals (rows) move between levels (columns). Each line is named, and known forms stand out."""
+    known = known or {}
+    places = np.arange(ranks.shape[1])
+    in_order = ranks.sort_values(ranks.columns[-1], kind="stable")
+    heights = np.linspace(1, 0, 2 * len(ranks) + 1)[1::2]  # of the names, evenly spread so that none covers another
+    for (id, own), height in zip(in_order.iterrows(), heights, strict=True):
+        colour = GREEN if id in known else BLUE
+        axes.plot(places, own, marker="o", markersize=3, color=colour, linewidth=2 if id in known else 0.9)
+        axes.annotate(
+            literal(f"{id} ({known[id]})" if id in known else id, 22),
+            xy=(places[-1], own.iloc[-1]),
+            xytext=(1.08, height),
+            textcoords="axes fraction",
+            va="center",
+            fontsize=8,
+            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "relpos": (0, 0.5)},
         )
-        axes.plot(places, own, marker="o", markersize=3, **style)
-    ends = ranks.iloc[:, -1]
-    labels = [Label(label, places[-1], ends[id]) for id, label in known.items() if id in ends.index]
-    label_points(axes, labels, np.column_stack([np.full(len(ends), places[-1]), ends]))
     axes.set_xticks(places, [literal(level, 14) for level in ranks.columns])
-    axes.set(xlabel="level", ylabel="rank", xlim=(-0.2, places[-1] + 0.45))
+    axes.set(xlabel="level", ylabel="rank", xlim=(-0.1, places[-1] + 0.1))
     _rank_scale(axes, "y", ranks.to_numpy().max())
     axes.invert_yaxis()
 

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import mfnb
+from mfnb import plots
 from mfnb.backtests import compare_strategies
 from tests import reference
 from tests.samples import pool, pool_study
@@ -53,3 +55,9 @@ def test_free_levels_are_counted_in_calculations():
 def test_a_top_level_needs_its_true_values():
     with pytest.raises(mfnb.InputError, match="true values of 'zeo area'"):
         compare_strategies(porous_study(), mfnb.Goal(), {}, 10)
+
+
+def test_ranks_by_level_names_every_line():
+    ranks = pd.DataFrame({"ff": [1, 40, 3], "pbe": [3, 1, 2]}, ["a", "b", "c"])
+    figure = plots.make_figure(lambda axes: plots.rank_movement(axes, ranks, {"c": "form I"}))
+    assert [text.get_text() for text in figure.axes[0].texts] == ["b", "c (form I)", "a"]

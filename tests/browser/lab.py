@@ -191,6 +191,7 @@ class Lab:
         self.page.locator(".lm-DockPanel-tabBar .lm-mod-current .lm-TabBar-tabCloseIcon").click()
 
     def set_theme(self, name):
+        self.title.click()
         self.page.keyboard.press("Control+Shift+c")
         self.page.keyboard.type(f"Use Theme: JupyterLab {name}")
         self.page.locator(".lm-CommandPalette-itemLabel").get_by_text(

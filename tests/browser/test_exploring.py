@@ -161,7 +161,7 @@ def test_the_report_has_the_screens_top_and_level(lab, study):
     report = Path("oxalic-acid-report.html").read_text()
     assert study.goals["search"].top == 10
     assert "P(top 10)" in report
-    assert str(study.predict("energy", "xtb").ranking(10)) in report
+    assert study.predict("energy", "xtb").ranking(10).claim in report
     lab.choose("Level", "pbe (highest so far)")
 
 

@@ -90,7 +90,7 @@ function Sheet({ link }) {
   link.onSend = () => setSent(link.sent);
   return (
     <LinkContext.Provider value={link}>
-      <div class="mfnb-sheet" aria-busy={link.isWaiting || page.is_working} data-lm-suppress-shortcuts>
+      <div class="mfnb-sheet" aria-busy={link.isWaiting || page.is_working}>
         <Parts parts={page.parts} />
       </div>
     </LinkContext.Provider>

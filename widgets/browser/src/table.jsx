@@ -176,6 +176,7 @@ function FilledTable({ part, table }) {
         class="mfnb-rows"
         ref={scroller}
         tabIndex={0}
+        data-lm-suppress-shortcuts
         style={part.rows ? { height: fixedHeight } : undefined}
         onKeyDown={step}
         onScroll={({ target }) => (head.current.scrollLeft = target.scrollLeft)}
