@@ -14,7 +14,7 @@ def needs(*programs):
     return pytest.mark.skipif(is_skipped, reason=f"needs {' and '.join(absent)} on PATH")
 
 
-def needs_package(name, is_required=True):
-    """The same for a Python package of an extra. One that CI does not install is not `is_required`."""
-    is_skipped = find_spec(name) is None and not (is_required and "MFNB_REQUIRE_PROGRAMS" in os.environ)
+def needs_package(name):
+    """The same for a Python package that only an extra brings."""
+    is_skipped = find_spec(name) is None and "MFNB_REQUIRE_PROGRAMS" not in os.environ
     return pytest.mark.skipif(is_skipped, reason=f"needs the package {name}")

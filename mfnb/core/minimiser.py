@@ -31,7 +31,7 @@ _GOOD_FORECAST = 0.6  # a step that gains this share of what was expected lets t
 
 # On a shoulder of a flat valley, the stiff motions come to rest first and hide the slope that is left. So the forces
 # must promise very little, or else many steps must have shown that there is little to gain.
-_PROMISE = 1e-3  # of the tolerance
+_PROMISE = 1e-4  # of the tolerance
 _FEW_STEPS = 2
 _MANY_STEPS = 10  # as many setbacks leave a thousandth of the reach
 _STUCK = 0.1  # of the tolerance; many steps that gain less, while the forces promise more than all of it

@@ -143,7 +143,7 @@ def test_xtb_by_name_records_the_energy_of_a_supercell():
     assert study.values("energy", "xtb").loc["ice", "source"] == "xtb"
 
 
-@needs_package("sevenn", is_required=False)
+@needs_package("sevenn")
 def test_sevennet_is_the_makers_network_plus_dispersion(oxalic):
     from dftd3.ase import DFTD3
     from sevenn.calculator import SevenNetCalculator
@@ -156,7 +156,7 @@ def test_sevennet_is_the_makers_network_plus_dispersion(oxalic):
     assert result.stress == pytest.approx(sum(part.get_stress(atoms) for part in parts), abs=1e-6)
 
 
-@needs_package("sevenn", is_required=False)
+@needs_package("sevenn")
 def test_latent_features_belong_to_the_crystal_and_not_to_its_cell():
     atoms = packed("H2O", "HCl")
     features = mfnb.sevennet_features(atoms)
