@@ -28,6 +28,7 @@ ROOM_TEMPERATURE = 300.0  # K; a result's value is its curve here
 _TEMPERATURES = tuple(float(kelvin) for kelvin in range(0, 510, 10))
 _ZERO = 0.01  # THz; modes at or below this are left out of the sum
 _ACOUSTIC_MODES = 3
+_RIPPLE = 0.3  # THz, or 10 cm⁻¹; interpolation often pushes acoustic branches this far below zero near the centre
 _WAVENUMBER = 33.356  # cm⁻¹ in one THz
 
 
@@ -36,7 +37,8 @@ class Vibrations(CalculatorEvaluator):
     """The harmonic free energy with its zero-point part, in eV per cell, as a curve over temperature.
 
     The result's value is that at 300 K. If any mode is imaginary, the result says so, and the study keeps it out of
-    the ranking until you accept it. It holds no geometry.
+    the ranking until you accept it. Only acoustic modes under 10i cm⁻¹ that come from interpolation pass: they count
+    as real, and their part of the value is its error. The result holds no geometry.
 
     Args:
         calculator: As for `CalculatorEnergy`. It must give forces and, to relax, stress.
@@ -72,19 +74,28 @@ class Vibrations(CalculatorEvaluator):
         with self.calculating(atoms) as calculator:
             crystal = self._at_rest(calculator, atoms)
             phonons = self._force_constants(calculator, crystal)
-        exact = _frequencies_of_supercell(phonons)
         phonons.run_mesh(float(self.mesh), is_gamma_center=True)
-        phonons.run_thermal_properties(temperatures=self.temperatures, cutoff_frequency=_ZERO)
+        imaginary = _imaginary_modes(phonons.mesh, _frequencies_of_supercell(phonons))
         per_cell = molar_factor("kJ/mol", "eV") * len(atoms) / len(phonons.primitive)
-        energies = (phonons.thermal_properties.free_energy * per_cell).tolist()
+        of_real_modes = per_cell * self._free_energies(phonons, pretend_real=False)
+        energies = of_real_modes if imaginary else per_cell * self._free_energies(phonons, pretend_real=True)
+        room = self.temperatures.index(ROOM_TEMPERATURE)
         change = bond_change(Crystal.from_atoms(atoms), Crystal.from_atoms(crystal))
         return Result(
-            energies[self.temperatures.index(ROOM_TEMPERATURE)],
+            float(energies[room]),
+            error=float(abs(energies - of_real_modes)[room]),
             unit=self.unit,
             total=False,
-            curve=Curve(tuple(self.temperatures), tuple(energies)),
-            problem=" ".join(filter(None, [change, _imaginary_modes(phonons.mesh, exact)])),
+            curve=Curve(tuple(self.temperatures), tuple(energies.tolist())),
+            problem=" ".join(filter(None, [change, imaginary])),
         )
+
+    def _free_energies(self, phonons: Any, pretend_real: bool) -> Floats:
+        """(temperatures,) in kJ/mol of primitive cells. Imaginary modes are left out, or count by their size."""
+        phonons.run_thermal_properties(
+            temperatures=self.temperatures, cutoff_frequency=_ZERO, pretend_real=pretend_real
+        )
+        return np.array(phonons.thermal_properties.free_energy)
 
     def _at_rest(self, calculator: Any, atoms: Atoms) -> Atoms:
         """The crystal with its symmetry exact, so that phonopy finds all of it."""
@@ -140,10 +151,11 @@ def _is_acoustic(points: Floats, frequencies: Floats) -> Floats:
 
 
 def _imaginary_modes(mesh: Any, exact: Floats) -> str:
-    """A sentence on the modes that the free energy lacks, or "". phonopy writes imaginary frequencies as negative."""
+    """A sentence on imaginary modes, or "" if they are a ripple at most. phonopy writes them as negative."""
     is_left_out = (mesh.frequencies <= _ZERO) & ~_is_acoustic(mesh.qpoints, mesh.frequencies)
     is_unstable = bool((exact <= _ZERO).any())
-    if not (is_left_out.any() or is_unstable):
+    is_ripple = mesh.frequencies.min() > -_RIPPLE and not is_left_out[:, _ACOUSTIC_MODES:].any()
+    if is_ripple and not is_unstable:
         return ""
     count = mesh.weights @ is_left_out.sum(axis=1)
     total = mesh.weights.sum() * mesh.frequencies.shape[1]

@@ -1,5 +1,7 @@
 """Relaxations and vibrations, against ASE's optimiser and phonopy's own recipe."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from ase import Atoms
@@ -15,6 +17,7 @@ from phonopy.structure.atoms import PhonopyAtoms
 
 import mfnb
 from mfnb.crystals.crystal import Crystal
+from mfnb.evaluators.vibrations import _imaginary_modes
 from tests.evaluators.toy_potential import Toy
 from tests.samples import disguised
 
@@ -133,3 +136,22 @@ def test_an_imaginary_mode_holds_the_value_back():
 def test_senseless_settings_are_refused(options):
     with pytest.raises(mfnb.InputError, match="Give"):
         mfnb.Vibrations(EMT, **options)
+
+
+@pytest.mark.parametrize(
+    ("near_centre", "exact", "said"),
+    [
+        ([-0.2, 0.3, 0.5, 2], [1, 2], ""),
+        ([-0.5, 0.3, 0.5, 2], [1, 2], "17i cm⁻¹, and its free energy lacks 2 of the 12 modes on the mesh. None"),
+        ([-0.2, -0.1, -0.1, -0.1], [1, 2], "lacks 8 of the 12"),
+        ([0.2, 0.3, 0.5, 2], [-0.1, 2], "not at a minimum"),
+    ],
+)
+def test_only_a_ripple_of_the_interpolation_passes(near_centre, exact, said):
+    frequencies = np.array([[-1e-3, 0, 1e-3, 2], near_centre])
+    mesh = SimpleNamespace(
+        qpoints=np.array([[0, 0, 0], [0.1, 0, 0]]), weights=np.array([1, 2]), frequencies=frequencies
+    )
+    sentence = _imaginary_modes(mesh, np.array(exact))
+    assert said in sentence
+    assert bool(sentence) == bool(said)
