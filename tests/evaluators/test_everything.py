@@ -1,5 +1,6 @@
 """A potential on every packing, and the gas-phase references that come with it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pandas as pd
@@ -156,3 +157,15 @@ def test_a_hydrate_series_gets_lattice_energies_from_its_own_references():
         crystal = gfn1_xtb().get_potential_energy(atoms.repeat(repeats)) / (2 * 2 * repeats[2])
         assert values[f"{waters} H2O"] == pytest.approx((crystal - ammonia - waters * water) * EV, abs=0.01)
     assert values.between(-100, 30).all()
+
+
+def test_a_search_on_an_executor_gets_its_reference_and_a_second_one_keeps_it():
+    study = study_of(rigid(3))
+    with ThreadPoolExecutor(1) as executor:
+        mfnb.search(study, Toy, budget=1, executor=executor, workers=1)
+        assert study.references("energy", "pbe") == {
+            "ClH": pytest.approx(Toy().get_potential_energy(molecule("HCl")) * EV)
+        }
+        study.set_reference("energy", "pbe", -300.0)
+        mfnb.search(study, Toy, budget=1, executor=executor, workers=1)
+    assert study.references("energy", "pbe") == {"ClH": -300.0}
