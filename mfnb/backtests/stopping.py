@@ -14,6 +14,8 @@ from mfnb.planning.goal import Goal
 from mfnb.planning.search import plan_search
 from mfnb.study.study import Study
 
+_LARGEST_BATCH = 0.07  # of the pool; a larger one would overshoot the moment to stop by much
+
 
 def replay_stops(
     replay: Replay,
@@ -33,7 +35,8 @@ def replay_stops(
         seeds: One search for each.
         top: How many of the best packings are sought.
         batch: Crystals in each batch.
-        growth: A batch also holds at least this share of the crystals computed so far, in whole multiples of `batch`.
+        growth: Batches grow to this share of the crystals computed so far, in whole multiples of `batch`, up to 7 % of
+            the pool.
         least: Go on to this many crystals, even after the signal to stop.
         most: Give up at this many; by default, go on until all are computed.
         weights: Of each property in the score, as in a `Goal`.
@@ -52,7 +55,8 @@ def replay_stops(
         evaluations = 0
         has_stopped = False
         while True:
-            size = batch * max(int(growth * evaluations / batch), 1)
+            grown = min(growth * evaluations, _LARGEST_BATCH * len(replay.pool))
+            size = batch * max(int(grown / batch), 1)
             with part_of("Replaying", run, len(seeds), counted=False):
                 plan = plan_search(study.target(goal), size, include=(), levels=None, method=None, seed=seed)
             if outlook := plan.outlook or (None if plan.steps else study.outlook(goal)):

@@ -9,7 +9,7 @@ import numpy as np
 from mfnb.core.arrays import Bools, Floats, Ints
 from mfnb.core.posterior import Posterior
 
-_MARGIN = 1.0  # the floor lies this many typical misses under the lowest crystal that is known or in sight
+_MARGIN = 0.5  # the floor lies this many typical misses under the lowest crystal that is known or in sight
 _LOWEST = 20  # crystals whose standard deviations make the typical miss near the bottom
 _HEAVY_TAIL = 8  # sds; where crystals jump at all, a smaller miss either way is no sign of a mistake
 _HIGHEST_SHARE = 0.99  # heights are capped at this quantile, since failed minimisations can lie absurdly high

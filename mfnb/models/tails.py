@@ -18,19 +18,19 @@ from mfnb.core.tails import Normal, TailPrior
 
 Shapes = Mapping[Jumps, float]  # with their relative prior weights
 
-# Values that are left out one at a time are a little easier to predict than new ones.
-_FACTOR = LogNormal(median=1.05, spread=0.3)
-_ENERGY_GROWTH = Normal(mean=0.15, sd=0.17)  # high-lying crystals are more strained, and are predicted worse
+_FACTOR = LogNormal(median=1.03, spread=0.3)  # the process's own standard deviation is right to about a third
+# High-lying crystals are more strained, and are predicted worse. Where crystals fall, the falls already say so.
+_ENERGY_GROWTH = Normal(mean=0.16, sd=0.14)
 _ANY_GROWTH = Normal(mean=0.0, sd=0.25)
 
 # The choices of each parameter, with their weights.
-_FALL_RATES = {0.01: 1.0, 0.04: 1.0, 0.15: 2.0, 0.5: 1.5}  # rigid molecules seldom change minimum, flexible ones often
-_FALL_STEEPNESS = {1.5: 1.5, 3.0: 2.0, 6.0: 1.0, 12.0: 0.5}
+_FALL_RATES = {0.01: 1.0, 0.04: 1.0, 0.15: 1.4, 0.5: 1.0}  # rigid molecules seldom change minimum, flexible ones often
+_FALL_STEEPNESS = {1.5: 0.8, 3.0: 1.6, 6.0: 1.3, 12.0: 1.0}
 _LEAP_RATES = (0.005, 0.03, 0.2)
 _LEAP_SIZES = (0.7, 1.5, 3.0)  # sds
 _MILD = jumps.surprises(rate=0.03, size=1.7)
 _BROAD = jumps.surprises(rate=0.2, size=2.0)
-_NO_FALLS = {_MILD: 0.5, jumps.surprises(rate=0.15, size=1.7): 0.3, jumps.surprises(rate=0.03, size=4.0): 0.2}
+_NO_FALLS = {_MILD: 0.65, jumps.surprises(rate=0.15, size=1.7): 0.25, jumps.surprises(rate=0.03, size=4.0): 0.1}
 _LEAPS_CHANCE = 0.9  # that a property has winners which its descriptors do not explain
 _FALLS_CHANCE = 0.97  # that a level which relaxes has falls
 
@@ -48,7 +48,8 @@ _LEAP_REACH = 3.0
 def energy_prior(posterior: Posterior, relaxes: bool | None) -> TailPrior:
     """For a quantity to minimise, at a level above another. If that level `relaxes`, crystals can fall far."""
     chance = _inferred_falls_chance(posterior) if relaxes is None else _FALLS_CHANCE * relaxes
-    return _prior(_falls(), chance, _ENERGY_GROWTH, _REACH[relaxes])
+    growth = _ENERGY_GROWTH._replace(mean=(1 - chance) * _ENERGY_GROWTH.mean)
+    return _prior(_falls(), chance, growth, _REACH[relaxes])
 
 
 def leap_prior() -> TailPrior:

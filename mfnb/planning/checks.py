@@ -17,6 +17,7 @@ from mfnb.planning.search import Choice, steps_for
 
 _SHARE = 0.1  # of a batch
 _SHARE_WITH_FALLS = 0.2  # falls show only in crystals that start high, which a search would never choose
+_WELL_MEASURED = 100  # values, beyond which each check tells less, and their share falls in step
 _LONG_SHOT = 0.03  # only a crystal with less chance than this gives its place to a check
 _FAMILY_SAMPLE = 600  # crystals among which families are sought
 _HIGH_SAMPLE = 5  # high crystals drawn for each check; the most novel of them is taken
@@ -32,6 +33,7 @@ def with_checks(steps: list[Step], outlook: Outlook, promise: Floats, choice: Ch
     estimate = chain.belief(chain.open_levels[0])
     assert isinstance(estimate, Estimate)
     share = _SHARE_WITH_FALLS if estimate.may_fall else _SHARE
+    share *= min(_WELL_MEASURED / max(len(estimate.posterior.training.rows), 1), 1)
     places = int(share * len(rows) + choice.rng.random())  # rounded at random, so that small batches have checks too
     long_shots = [row for row in rows[::-1] if promise[row] < _LONG_SHOT][:places]
 
