@@ -8,7 +8,7 @@ _FEWEST = 5  # with fewer values there is no telling what is usual
 _SPREADS = 20  # the lowest crystal of a real landscape can lie ten standard deviations below the rest
 _SHARE_OF_RANGE = 5  # and a landscape with a few wide tiers has a small spread, but a wide range
 _STRAY_SHARE = 0.1  # of the values at most can be strays
-_STRAY_CHANCE = 1e-4  # that an exponential tail leaves a gap as wide as the one above strays
+_STRAY_CHANCE = 3e-3  # that an exponential tail leaves a gap as wide as the one above strays
 _LEAST_GAP = 2  # and the gap is this many times the range of the other values
 _NORMAL_MAD = 1.4826  # the standard deviation of a normal distribution over its median absolute deviation
 

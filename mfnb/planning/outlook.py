@@ -261,7 +261,7 @@ class Outlook:
         if self.undecided:
             sentences.append(f"Accept or withdraw the flagged value of {listed(self.undecided)}.")
         if self.doubtful:
-            sentences.append(f"The value of {listed(self.doubtful)} is suspect: check it, then accept or withdraw it.")
+            sentences.append(f"Check the suspect value of {listed(self.doubtful)}, then accept or withdraw it.")
         for name, objective in self.objectives.items():
             if isinstance(objective.belief, Estimate) and objective.belief.is_blind:
                 sentences.append(f"There are no descriptors for '{name}', so all crystals without a value look alike.")
@@ -280,7 +280,10 @@ class Outlook:
         if more := min(NEXT_CALCULATIONS, len(self.curve) - 1):
             gain = self.expected_gain(more)
             work = "The last calculation" if more == 1 else f"Another {more} calculations"
-            sentences.append(f"{work} should add {f'{gain:.1f}' if gain >= 0.1 else 'less than 0.1'}.")
+            effect = f"add {gain:.1f}" if gain >= 0.1 else "add less than 0.1"
+            if self.target.seeks_top and self.target.top == 1:
+                effect = f"bring that to {chance_text(min(found + gain, 1), sampled=True)}"
+            sentences.append(f"{work} should {effect}.")
         return " ".join(sentences)
 
     def __str__(self) -> str:

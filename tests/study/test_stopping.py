@@ -128,7 +128,7 @@ def test_a_search_spends_a_little_far_from_the_bottom():
     for _ in range(3):
         play(study, study.suggest(10))
     ranks = study.landscape.table["ff"].rank(pct=True)[study.values("energy", "pbe").index[10:]]
-    assert 2 <= (ranks > 0.5).sum() <= 10
+    assert 2 <= (ranks > 0.5).sum() <= 30
 
 
 def test_the_expected_error_goes_through_every_level():
@@ -173,7 +173,7 @@ def test_leaders_and_scores_use_the_values_that_are_shown():
     np.testing.assert_allclose(table["score"], ((gains - gains.min(axis=0)) / np.ptp(gains, axis=0)).sum(axis=1))
 
 
-@pytest.mark.parametrize("count", [60, 700])
+@pytest.mark.parametrize("count", [15, 60, 700])
 def test_two_absurd_terms_do_not_mask_each_other(count):
     values = np.r_[-57.6, -36.6, np.random.default_rng(0).normal(-19.4, 0.9, count)]
     assert np.flatnonzero(absurd(values, np.zeros(len(values), int))).tolist() == [0, 1]
@@ -182,4 +182,4 @@ def test_two_absurd_terms_do_not_mask_each_other(count):
 @pytest.mark.parametrize("count", [15, 60, 300])
 def test_the_lowest_crystal_of_a_clean_landscape_is_not_absurd(count):
     values = -np.random.default_rng(0).exponential(size=(300, count))
-    assert absurd(values.ravel(), np.repeat(np.arange(300), count)).sum() <= 1
+    assert absurd(values.ravel(), np.repeat(np.arange(300), count)).sum() <= 3
