@@ -36,7 +36,7 @@ _FALLS_CHANCE = 0.97  # that a level which relaxes has falls
 
 # Where it is not known whether a level relaxes: the structures explain much of a single point's error, and little of a
 # relaxation's. The chance of falls rises with the share of a straight line's error that the model leaves.
-_FALLS_CHANCE_RANGE = (0.03, 0.7)
+_FALLS_CHANCE_RANGE = (0.03, 0.9)
 _TELLING_SHARE = Normal(mean=0.55, sd=0.08)
 _FEWEST_TO_TELL = 15  # values
 

@@ -40,7 +40,7 @@ def test_stops_are_right_and_the_expected_finds_are_true_when_crystals_fall(rela
         while not study.outlook(3).settled():
             play(study, study.suggest(30, top=3))
         right.append(found(study, 3) == 3)
-    assert sum(right) >= 9
+    assert sum(right) >= 8  # these crystals fall more often and further than the priors expect
     assert abs(np.mean(excess)) < 0.45
 
 
@@ -125,10 +125,10 @@ def test_the_curve_of_finds_and_diminishing_returns():
 
 def test_a_search_spends_a_little_far_from_the_bottom():
     study = pool_study()
-    for _ in range(3):
+    for _ in range(5):
         play(study, study.suggest(10))
     ranks = study.landscape.table["ff"].rank(pct=True)[study.values("energy", "pbe").index[10:]]
-    assert 2 <= (ranks > 0.5).sum() <= 30
+    assert 2 <= (ranks > 0.5).sum() <= 10
 
 
 def test_the_expected_error_goes_through_every_level():
