@@ -16,7 +16,7 @@ from mfnb.backtests import Replay, replay_stops
 # The priors of the tails were set on these landscapes alone. All others are held out.
 TUNING = {
     *("tolfenamic-acid", "blind-test-xxiii", "urea", "blind-test-xx", "ly2624803", "bipyridine-cocrystal"),
-    *("flufenamic-acid", "desloratadine", "oxalic-acid", "succinic-acid"),
+    *("flufenamic-acid", "desloratadine", "blind-test-xxiv-salt-hydrate", "oxalic-acid", "succinic-acid"),
     *("mof-oxygen", "cof-methane", "th4"),
 }
 GROWTH = 0.25  # batches hold ten crystals up to 80 values, and then grow, which keeps long searches quick

@@ -21,6 +21,7 @@ Shapes = Mapping[Jumps, float]  # with their relative prior weights
 _FACTOR = LogNormal(median=1.03, spread=0.3)  # the process's own standard deviation is right to about a third
 # High-lying crystals are more strained, and are predicted worse. Where crystals fall, the falls already say so.
 _ENERGY_GROWTH = Normal(mean=0.16, sd=0.14)
+_FIXED_GROWTH = Normal(mean=0.12, sd=0.09)
 _ANY_GROWTH = Normal(mean=0.0, sd=0.25)
 
 # The choices of each parameter, with their weights.
@@ -32,11 +33,12 @@ _MILD = jumps.surprises(rate=0.03, size=1.7)
 _BROAD = jumps.surprises(rate=0.2, size=2.0)
 _NO_FALLS = {_MILD: 0.65, jumps.surprises(rate=0.15, size=1.7): 0.25, jumps.surprises(rate=0.03, size=4.0): 0.1}
 _LEAPS_CHANCE = 0.9  # that a property has winners which its descriptors do not explain
+_NORMAL_CHANCE = 0.7  # that a level which keeps the geometry has no jumps at all
 _FALLS_CHANCE = 0.97  # that a level which relaxes has falls
 
 # Where it is not known whether a level relaxes: the structures explain much of a single point's error, and little of a
 # relaxation's. The chance of falls rises with the share of a straight line's error that the model leaves.
-_FALLS_CHANCE_RANGE = (0.03, 0.9)
+_FALLS_CHANCE_RANGE = (0.03, 0.7)
 _TELLING_SHARE = Normal(mean=0.55, sd=0.08)
 _FEWEST_TO_TELL = 15  # values
 
@@ -47,7 +49,9 @@ _LEAP_REACH = 3.0
 
 def energy_prior(posterior: Posterior, relaxes: bool | None) -> TailPrior:
     """For a quantity to minimise, at a level above another. If that level `relaxes`, crystals can fall far."""
-    chance = _inferred_falls_chance(posterior) if relaxes is None else _FALLS_CHANCE * relaxes
+    if relaxes is False:
+        return _prior({jumps.NO_JUMPS: 1.0}, _NORMAL_CHANCE, _FIXED_GROWTH, _REACH[relaxes])
+    chance = _FALLS_CHANCE if relaxes else _inferred_falls_chance(posterior)
     growth = _ENERGY_GROWTH._replace(mean=(1 - chance) * _ENERGY_GROWTH.mean)
     return _prior(_falls(), chance, growth, _REACH[relaxes])
 
@@ -60,8 +64,7 @@ def leap_prior() -> TailPrior:
 def _prior(shapes: Shapes, chance: float, growth: Normal, reach: float) -> TailPrior:
     """With this `chance`, the jumps have one of these `shapes`."""
     chances = {shape: (1 - chance) * weight for shape, weight in _NO_FALLS.items()}
-    if chance:
-        chances |= {shape: chance * weight / sum(shapes.values()) for shape, weight in shapes.items()}
+    chances |= {shape: chance * weight / sum(shapes.values()) for shape, weight in shapes.items()}
     return TailPrior(tuple(chances), np.array(list(chances.values())), factor=_FACTOR, growth=growth, reach=reach)
 
 
