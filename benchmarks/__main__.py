@@ -12,6 +12,7 @@ NAMES = (
     "reading",
     "outputs",
     "accuracy",
+    "forces",
     "geometries",
     "planning",
     "relaxation",

@@ -16,6 +16,8 @@ from mfnb.core.arrays import Floats
 
 Arrays = dict[str, Floats]
 _MOST_BYTES = 5_000_000_000  # about ten of the largest landscapes
+_SWEEPS = 100  # for each filling of the cache; sweeping after each of many small entries would take longer than they do
+_room: dict[Path, int] = {}  # by folder, the bytes that this process may write before it sweeps again
 _CONTENTS = "(contents)"  # the name under which an entry lists its own arrays
 
 
@@ -78,7 +80,10 @@ def _save(path: Path, arrays: Arrays) -> None:
         draft = Path(scratch, path.name)
         np.savez(draft, **arrays, **{_CONTENTS: _contents(arrays)})  # type: ignore[arg-type]
         draft.replace(path)
-    _drop_oldest(path.parent)
+    _room[path.parent] = _room.get(path.parent, 0) - path.stat().st_size
+    if _room[path.parent] < 0:
+        _room[path.parent] = _MOST_BYTES // _SWEEPS
+        _drop_oldest(path.parent)
 
 
 def _drop_oldest(folder: Path) -> None:

@@ -36,6 +36,8 @@ def export(example: Example) -> None:
             raise RuntimeError(f"{block.id} has {energy} kJ/mol as written, and {minimum.energy} as found")
         rows.append({"id": block.id, "ff": f"{energy:.3f}", "ff_seconds": f"{minimum.seconds:.4f}"})
     write_table(example, rows)
+    for stale in example.structures_file.parent.glob("*.extxyz"):
+        stale.unlink()
 
     print(f"{STARTS_PER_BATCH * sum(example.batches.values())} starts in {search_seconds(example):.0f} s of CPU")
     print(f"{len(minima)} converged, {len(basins)} distinct in the window, {len(stable)} stable, {len(rows)} written")

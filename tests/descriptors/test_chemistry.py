@@ -71,7 +71,7 @@ def test_field_features_are_the_derivatives_of_the_energies_as_charge_moves():
 def test_a_fit_is_the_sum_of_its_parts(oxalic):
     study = mfnb.Study.create(None, oxalic, [mfnb.Property("energy", levels={"ff": 1})])
     study.record("energy", "ff", oxalic.table["ff"][::2])
-    level = study.predict("energy").posterior
+    level = study.predict("energy").belief.posterior
     assert np.ptp((level.mean - level.parts().sum(axis=1))[1::2]) < 1e-6
 
 
