@@ -1,7 +1,7 @@
 """What derivatives teach of a level's linear terms.
 
-The process is conditioned on the derivatives first, in the space of its weights, and then on the values. In exact
-arithmetic the order does not matter. This one leaves the values an ordinary Gaussian process with another mean and
+The process is conditioned on the derivatives first, in the space of its weights, and then on the values. The order
+does not matter, and this one leaves the values an ordinary Gaussian process with another mean and
 other features, so that the cost of a prediction does not grow with the derivatives.
 """
 
@@ -30,8 +30,8 @@ _ROUNDING = 1e-10  # of the largest squared singular value
 # The priors that the values then meet. They leave the values room to overrule the derivatives.
 _TAUGHT_WEIGHT = LogNormal(median=1.0, spread=0.7)
 _MEAN_WEIGHT = LogNormal(median=0.005, spread=1.4)  # the variance of a factor on all that the derivatives foretell
-_OTHER_TERMS = 0.3  # what remains of the weights of terms without derivatives
-OTHER_NOISE = 0.2  # and of the white noise, whose prior stood in for what a few values cannot learn
+_OTHER_TERMS = 0.15  # what remains of the weights of terms without derivatives
+OTHER_NOISE = 0.1  # and of the white noise, whose prior stood in for what a few values cannot learn
 _SHARED_SPREAD = 0.7  # the derivatives have set the scale
 
 

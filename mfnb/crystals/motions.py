@@ -20,7 +20,9 @@ from mfnb.crystals.cells import volume
 from mfnb.crystals.crystal import Crystal
 
 _NEGLIGIBLE = 0.02  # a unit motion of which symmetry or other motions leave less than this is none
-_STIFF = 0.02  # a unit motion that changes lengths (Å) and volumes (Å³) by more is no torsion
+_STIFF = 0.35  # a unit motion that changes distances across angles (Å) and flat volumes (Å³) by more is no twist
+_BOND_STIFFNESS = 100  # a change in a bond's length counts this many times as much
+_FLAT = 0.25  # a quartet is flat if its fourth atom lies within about this angle (rad) of the others' plane
 _IN_RING = 0.999  # a bond of unit resistance is in a ring if its ends are joined by less than this
 _MOST_TO_TWIST = 250  # atoms; the torsions of larger molecules take too long to find
 _LEVER = 4.0  # Å; about how far a unit strain moves a molecule from its neighbours
@@ -33,7 +35,7 @@ class Kind(IntEnum):
     SHIFT = 0
     TURN = 1
     STRAIN = 2
-    TWIST = 3  # torsions, and the puckering of rings
+    TWIST = 3  # torsions, and the flexing of rings
 
 
 class Motions(NamedTuple):
@@ -167,7 +169,7 @@ def _turns(crystal: Crystal, atoms: Ints) -> Floats:
 
 
 def _twists(crystal: Crystal, atoms: Ints) -> Floats:
-    """(motions, atoms, 3) all that keep a molecule's bond lengths and angles, and the flatness of its flat parts."""
+    """(motions, atoms, 3) all that keep a molecule's bond lengths and flat parts, and hardly bend its angles."""
     if len(atoms) > _MOST_TO_TWIST:
         return np.empty((0, len(atoms), 3))
     bonded = np.zeros((len(atoms), len(atoms)), bool)
@@ -175,14 +177,21 @@ def _twists(crystal: Crystal, atoms: Ints) -> Floats:
     own = np.isin(sources, atoms)
     bonded[atoms.searchsorted(sources[own]), atoms.searchsorted(crystal.bonding.atoms[own])] = True
     positions = crystal.positions[atoms]
-    constraints = [_length_gradient(positions, *pair) for pair in np.argwhere(np.triu(bonded | bonded @ bonded, 1))]
-    constraints += [_volume_gradient(positions, corners) for corners in _flat_quartets(bonded)]
+    constraints = [_BOND_STIFFNESS * _length_gradient(positions, *pair) for pair in np.argwhere(np.triu(bonded))]
+    constraints += [_length_gradient(positions, *pair) for pair in np.argwhere(np.triu(bonded @ bonded, 1))]
+    flat = [corners for corners in _quartets(bonded) if _is_flat(positions[corners])]
+    constraints += [_volume_gradient(positions, corners) for corners in flat]
     matrix = np.reshape(constraints, (len(constraints), positions.size))
     largest = np.linalg.norm(matrix, 2) if len(matrix) else 1.0
     return np.asarray(null_space(matrix, rcond=_STIFF / largest).T.reshape(-1, len(atoms), 3))
 
 
-def _flat_quartets(bonded: Floats) -> list[list[int]]:
+def _is_flat(corners: Floats) -> bool:
+    edges = corners[1:] - corners[0]
+    return bool(abs(np.linalg.det(edges)) < _FLAT * np.linalg.norm(edges, axis=1).min() ** 3)
+
+
+def _quartets(bonded: Floats) -> list[list[int]]:
     """Each atom of three bonds with its neighbours, and the dihedrals about a ring's bonds between such atoms."""
     degrees = bonded.sum(axis=1)
     neighbours = [np.flatnonzero(row).tolist() for row in bonded]

@@ -1,6 +1,6 @@
 """The features of the default energy model, one block for each way in which two levels of theory can differ.
 
-Every block but "packing" is a sum over the atoms of the cell divided by their number, like an energy per atom.
+Every block is a sum over the atoms of the cell divided by their number, like an energy per atom.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from mfnb.core import contacts
 from mfnb.core.arrays import Floats, Ints
 from mfnb.core.designs import sample_rows
 from mfnb.core.electrostatics import field_energies
+from mfnb.core.jit import compiled
 from mfnb.core.kernels import squared_distances
 from mfnb.core.neighbours import neighbour_list
 from mfnb.core.symmetry_functions import Basis, sums_by_type, symmetry_functions
@@ -22,7 +23,7 @@ from mfnb.descriptors.atom_types import AtomTypes
 from mfnb.descriptors.charges import POLARISABILITY, rough_charges
 from mfnb.descriptors.descriptor import BlockPrior, Descriptor
 from mfnb.descriptors.reduction import Reducer, typical_size
-from mfnb.descriptors.symmetry_functions import SymmetryFunctions, landscape_types
+from mfnb.descriptors.symmetry_functions import landscape_types
 
 MOST_TYPES = 12
 MOST_KINDS = 6  # of neighbours in angular functions; the heaviest elements share the last
@@ -34,7 +35,6 @@ _CONSTANT = 1e-3  # a block that varies by less than this share of its size hold
 
 _CLOSE = Basis(3.4, 4.0, np.linspace(1.4, 3.1, 5), 3.4, 3.0, np.linspace(1.0, 2.8, 4), np.linspace(0, np.pi, 6), 4)
 _SHELL = Basis(4.5, 4.0, np.linspace(1.0, 4.2, 8), 4.5, 2.0, np.linspace(1.2, 3.6, 4), np.linspace(0, np.pi, 6), 8)
-_PACKING = SymmetryFunctions().basis
 _DISTANCES = np.arange(contacts.NODES) * contacts.NODE_STEP
 
 
@@ -48,6 +48,8 @@ _PAIRS = np.hstack([_radial_basis(6, 0.3, 0.6, 2.0), _radial_basis(2, 0.5, 0.7, 
 _CONFORMATION = _radial_basis(3, 0.15, 0.3, 1.6)
 _ONE_SIDED = _radial_basis(4, 0.25, 0.6, 1.6, contacts.NEAR_NODES)
 _TWO_SIDED = _radial_basis(6, 0.6, 0.6, 1.7, contacts.NEAR_NODES)
+# Distances, blurred by about 0.2 Å and faded out towards the last node, tell one packing from another.
+_PACKING = _radial_basis(0, 0.08, 0.4, 3.0) * np.cos(np.pi / 2 * _DISTANCES / _DISTANCES[-1])[:, None] ** 2
 
 
 def _learn(landscape: Landscape) -> Reducer:
@@ -68,7 +70,7 @@ def _learn(landscape: Landscape) -> Reducer:
 
 DESCRIPTOR = Descriptor(
     name="chemistry",
-    version=3,
+    version=4,
     learn=_learn,
     priors={
         "contacts": BlockPrior(share=0.3),
@@ -124,12 +126,12 @@ class _Describer:
         def pairs(by_pair: Floats) -> Floats:
             return np.asarray(self.kinship @ related(by_pair).reshape(*by_pair.shape[:3], -1))
 
-        histograms, directional = sums.pop("histograms"), sums.pop("directional").swapaxes(-1, -2)
         blocks = sums | {
-            "pairs": pairs(histograms[:, 0] @ _PAIRS)[:, *upper],
-            "conformation": (histograms[:, 1] @ _CONFORMATION)[:, *upper],
-            "directions": pairs(directional[..., :6, :] @ _ONE_SIDED),
-            "alignment": pairs(directional[..., 6:, :] @ _TWO_SIDED),
+            "packing": sums["packing"][:, *upper],
+            "pairs": pairs(sums["pairs"])[:, *upper],
+            "conformation": sums["conformation"][:, *upper],
+            "directions": pairs(sums["directions"]),
+            "alignment": pairs(sums["alignment"]),
             "contacts": related(sums["contacts"]),
             "shells": related(sums["shells"]),
             "environments": self.environments([row["atoms"] for row in described]),
@@ -150,17 +152,34 @@ class _Describer:
         neighbours = neighbour_list(crystal.cell, crystal.positions, centres, contacts.CUTOFF)
         histograms, directional, *fields = contacts.contact_sums(sites, centres, weights, neighbours, len(self.types))
         energies = field_energies(sites, centres, weights, POLARISABILITY[crystal.numbers[centres]], *fields)
-        close, shells, packing = self._functions(crystal, neighbours, _CLOSE, _SHELL, _PACKING)
+        close, shells = self._functions(crystal, _within(neighbours, _SHELL.radial_cutoff), _CLOSE, _SHELL)
         own, count = types[centres], len(self.types)
         return {
-            "histograms": histograms,
-            "directional": directional,
+            "packing": histograms.sum(axis=0) @ _PACKING,
+            "pairs": histograms[0] @ _PAIRS,
+            "conformation": histograms[1] @ _CONFORMATION,
+            "directions": directional[..., :6].swapaxes(-1, -2) @ _ONE_SIDED,
+            "alignment": directional[..., 6:].swapaxes(-1, -2) @ _TWO_SIDED,
             "contacts": sums_by_type(close, own, weights, count, False),
             "shells": sums_by_type(shells, own, weights, count, False),
-            "packing": sums_by_type(packing, own, weights, count, True),
             "atoms": np.concatenate([own[:, None], weights[:, None], shells], axis=1, dtype=np.float32),
             **dict(zip(("coulomb", "multipoles", "induction"), energies, strict=True)),
         }
+
+
+@compiled
+def _within(neighbours: tuple[Ints, Ints, Floats], cutoff: float) -> tuple[Ints, Ints, Floats]:
+    """The part of a neighbour list that lies within a shorter cutoff."""
+    starts, atoms, vectors = neighbours
+    new_starts = np.zeros_like(starts)
+    kept = np.empty(len(atoms) + 1, np.int64)
+    count = 0
+    for centre in range(len(starts) - 1):
+        for pair in range(starts[centre], starts[centre + 1]):
+            kept[count] = pair
+            count += vectors[pair, 0] ** 2 + vectors[pair, 1] ** 2 + vectors[pair, 2] ** 2 <= cutoff**2
+        new_starts[centre + 1] = count
+    return new_starts, atoms[kept[:count]], vectors[kept[:count]]
 
 
 class _Environments:

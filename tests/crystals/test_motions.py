@@ -41,7 +41,7 @@ def test_slopes_are_those_of_the_energy_and_no_bond_stretches(oxalic, name):
         (["C6H6"], 0, 3, 0),
         (["CH3CH2OH"], 0, 3, 2),
         (["C3H8"], 0, 3, 2),
-        (["cyclobutane"], 0, 3, 0),
+        (["cyclobutane"], 0, 3, 1),
         (["CH3OH", "H2O"], 3, 6, 1),
     ],
 )
