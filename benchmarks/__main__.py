@@ -27,6 +27,7 @@ NAMES = (
     "methane",
     "live",
     "actions",
+    "protocol",
     "clicks",
 )
 

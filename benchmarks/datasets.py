@@ -1,10 +1,14 @@
 """The public landscapes as replays. docs/benchmarks.md gives each one's origin."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 import mfnb
 from mfnb.backtests import Replay
+from mfnb.crystals.crystal import Crystal
 
 TWO_LEVELS = mfnb.Property("energy", unit="kJ/mol", levels={"low": 0, "high": 1})
 EV = 96.48533212331  # kJ/mol
@@ -91,3 +95,23 @@ def porous_pool(data: Path, name: str) -> Replay:
     *descriptor, uptake = landscape.table
     item = mfnb.Property("uptake", goal="max", levels={"simulation": 1}, descriptor=descriptor)
     return Replay(landscape, [item], {"simulation": uptake})
+
+
+def strained_copies(crystals: Sequence[Crystal], count: int, size: float, shears: bool = True) -> list[Crystal]:
+    """Each crystal many times over, with rigid molecules, in cells with random strains whose sd is `size`.
+
+    With `shears`, most lose their symmetry.
+    """
+    generator = np.random.default_rng(0)
+    copies = []
+    for place in range(count):
+        crystal = crystals[place % len(crystals)]
+        strain = generator.normal(0, size, (3, 3))
+        strain = (strain + strain.T) / 2 if shears else np.diag(strain.diagonal())
+        positions = crystal.positions.copy()
+        for atoms in crystal.molecules():
+            positions[atoms] += positions[atoms].mean(axis=0) @ strain
+        copy = Crystal(crystal.cell + crystal.cell @ strain, positions, crystal.numbers)
+        copy.__dict__["bonding"] = crystal.bonding  # as reading would have found it, even where molecules now touch
+        copies.append(copy)
+    return copies

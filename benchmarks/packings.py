@@ -12,6 +12,7 @@ import spglib
 
 import mfnb
 from benchmarks.common import Row, duration, empty_cache, ratio, row
+from benchmarks.datasets import strained_copies
 from mfnb.crystals import symmetry
 from mfnb.crystals.crystal import Crystal
 from mfnb.crystals.matching import TWIN, compare_packings, prepare, rmsd_if_same
@@ -34,7 +35,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
         yield _recall(name, _read(data / name).crystals[: 300 if quick else None])
     yield from _relaxations(data, quick)
     for name in (T2, OXALIC_ACID):
-        yield from _clustering(name, _strained_copies(_read(data / name).crystals, 3_000 if quick else 30_000))
+        yield from _clustering(name, strained_copies(_read(data / name).crystals, 3_000 if quick else 30_000, STRAIN))
     for name in (OXALIC_ACID, T2):
         yield from _against_spglib(name, _read(data / name).crystals[: 100 if quick else 1_000])
     yield _large_cell(_read(data / OXALIC_ACID).crystals[0])
@@ -85,23 +86,6 @@ def _relaxations(data: Path, quick: bool) -> Iterator[Row]:
             result = f"{len(names) - len(others)} of {len(names)}{''.join(others)}"
             yield row(f"Relaxed crystals traced to their own start, {path.parent.name}", result, "all")
     yield row("Relaxations flagged as damaged", f"{flagged} of {moved:,}", "0")
-
-
-def _strained_copies(crystals: Sequence[Crystal], count: int) -> list[Crystal]:
-    """Each crystal many times over, in randomly strained cells with rigid molecules. Most lose their symmetry."""
-    generator = np.random.default_rng(0)
-    copies = []
-    for place in range(count):
-        crystal = crystals[place % len(crystals)]
-        strain = generator.normal(0, STRAIN, (3, 3))
-        strain = (strain + strain.T) / 2
-        positions = crystal.positions.copy()
-        for atoms in crystal.molecules():
-            positions[atoms] += positions[atoms].mean(axis=0) @ strain
-        copy = Crystal(crystal.cell + crystal.cell @ strain, positions, crystal.numbers)
-        copy.__dict__["bonding"] = crystal.bonding  # as reading would have found it, even where molecules now touch
-        copies.append(copy)
-    return copies
 
 
 def _clustering(name: str, crystals: list[Crystal]) -> Iterator[Row]:
