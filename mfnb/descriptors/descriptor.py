@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -19,7 +20,8 @@ from mfnb.crystals.landscape import Landscape, fingerprint
 Describer = Callable[[Sequence[Crystal]], Arrays]  # named blocks (crystals, features) for any crystals
 _SAVED_ROWS = 256  # crystals of a slow descriptor that are saved together, so that an interruption loses little
 _SAVED_CHANGES = 64  # relaxed crystals that are saved together, so that a new batch describes few of them again
-_FEWEST_TO_RELEARN = 16  # fewer relaxed crystals do not change the principal components
+# Until this share of the crystals has relaxed, new principal components predict no better, and cost a whole description.
+_SHARE_TO_RELEARN = 0.25
 
 
 class BlockPrior(NamedTuple):
@@ -99,8 +101,8 @@ class Descriptor:
     def blocks(self, geometries: Geometries) -> Arrays:
         """Named blocks (crystals, features).
 
-        The components are learned again whenever the relaxed crystals have doubled in number. In between, only the
-        new ones are described.
+        The components are learned again when a quarter of the crystals have relaxed, and when all have. Otherwise only
+        the new ones are described.
         """
         basis = self.basis(geometries)
         memory = None if basis.changes else basis.given.memo
@@ -130,7 +132,8 @@ class Descriptor:
         count = len(geometries.changes)
         if self.learns and count == len(geometries.given):
             return geometries
-        settled = 1 << (count.bit_length() - 1) if self.learns and count >= _FEWEST_TO_RELEARN else 0
+        enough = math.ceil(_SHARE_TO_RELEARN * len(geometries.given))
+        settled = enough if self.learns and count >= enough else 0
         return Geometries(geometries.given, geometries.changes[:settled])
 
     def describer(self, basis: Geometries) -> Describer:

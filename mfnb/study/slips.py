@@ -203,7 +203,9 @@ def against_below(new: Sample, spread_below: float, same_zero: bool) -> str:
     ratio = robust_spread(new.values) / max(robust_spread(new.below), _LEAST_MISS * spread_below)
     if not 1 / _OTHER_SCALE < ratio < _OTHER_SCALE:
         return f"They spread {ratio:.2g} times as far. Check their unit, and whether they are per cell."
-    from scipy.stats import spearmanr
+    if np.corrcoef(new.values.argsort().argsort(), new.below.argsort().argsort())[0, 1] >= 0:
+        return ""
+    from scipy.stats import spearmanr  # slow to import
 
     return _FLIPPED if spearmanr(new.values, new.below, alternative="less").pvalue < _CHANCE else ""
 
