@@ -37,9 +37,7 @@ def sources(data: Path) -> dict[str, Callable[[], mfnb.Landscape]]:
 
     return {
         "lactide": lambda: read(lactide / "structures.zip", lactide / "energies.csv", "low"),
-        "cannabinol": lambda: read(
-            sorted(cannabinol.glob("*.zip")), sorted(cannabinol.glob("*.csv")), "energy (kJ/mol)"
-        ),
+        "cannabinol": lambda: read(zips, [path.with_suffix(".csv") for path in zips], "energy (kJ/mol)"),
     }
 
 

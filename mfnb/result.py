@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Curve(NamedTuple):
-    """A quantity over temperature."""
+    """A quantity's `values` at some `temperatures` in K."""
 
     temperatures: tuple[float, ...]  # K, rising
     values: tuple[float, ...]  # in the result's unit

@@ -49,11 +49,18 @@ def learning_curve(
     test: float | Iterable[str] = 0.3,
     method: str | None = None,
 ) -> pd.DataFrame:
-    """Play each plan (counts by level, or a budget) on a fresh study, for each seed, and score the top level.
+    """Play each plan on a fresh study, for each seed, and score the top level.
 
-    `test` is kept out of the designs: ids, or a share that each seed draws anew. With 0, all crystals without a
-    top-level value are scored. Returns one row per seed and plan: the counts, cost, cost_share (of the top level for
-    all), mae, crps, coverage, kendall, and line_mae of a straight line on the same values.
+    It gives one row per seed and plan: the counts, cost, cost_share (of the top level for all), mae, crps, coverage,
+    kendall, and line_mae of a straight line on the same values.
+
+    Args:
+        replay: The crystals and their true values.
+        plans: Each is counts by level, or a budget.
+        seeds: Of the studies.
+        test: What is kept out of the designs: ids, or a share that each seed draws anew. With 0, all crystals
+            without a top-level value are scored.
+        method: As for `Study.design`.
     """
     rows: list[dict[str, Any]] = []
     cases, name = list(product(seeds, enumerate(plans))), replay.properties[0].name
@@ -77,7 +84,11 @@ def _paid_levels(replay: Replay) -> tuple[str, str]:
 def cost_grid(replay: Replay, lows: Sequence[float], highs: Sequence[float], **options: Any) -> pd.DataFrame:
     """`learning_curve` over the paper's L%/H% designs, with the further columns low and high.
 
-    L is a percentage of the whole pool, and H of those.
+    Args:
+        replay: The crystals and their true values.
+        lows: Percentages of the whole pool, for the lower level.
+        highs: Percentages of those, for the top level.
+        options: Go to `learning_curve`.
     """
     lower, top = _paid_levels(replay)
     grid = list(product(lows, highs))
@@ -88,9 +99,16 @@ def cost_grid(replay: Replay, lows: Sequence[float], highs: Sequence[float], **o
 
 
 def compare_abc(replay: Replay, low: int, high: int, seed: int = 0, test: float | Iterable[str] = 0.3) -> pd.DataFrame:
-    """The paper's three models on one nested design of `low` and `high` crystals, indexed by A, B and C.
+    """The paper's three models on one nested design, indexed by A, B and C.
 
     A uses both levels. B has top-level values for all `low` crystals, and C for the `high` ones alone.
+
+    Args:
+        replay: The crystals and their true values.
+        low: How many crystals get the lower level.
+        high: How many of those get the top one.
+        seed: Of the design.
+        test: As for `learning_curve`.
     """
     (lower, top), name, hidden = _paid_levels(replay), replay.properties[0].name, held_out(replay, test, seed)
     batch = replay.study(seed).design(name, {lower: low, top: high}, among=replay.pool.drop(hidden))

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Replay:
-    """`truth` gives each level's values, as a Series or a column's name, under the level or (property, level).
+    """A `landscape` and its `properties`, with values that a study sees only after asking for them.
+
+    `truth` gives each level's values, as a Series or a column's name, under the level or (property, level).
 
     A level that it omits is looked for as a column of the level's name, or else the property's. Free levels are given
     to each study at the start. `structures`, under the same keys, gives ASE structures by id, with any forces and

@@ -16,7 +16,7 @@ from mfnb.study.study import Study
 
 
 def true_scores(replay: Replay, weights: Mapping[str, float] | None = None) -> pd.Series:
-    """Each crystal's weighted sum of its properties, each scaled from 0 at the pool's worst to 1 at its best."""
+    """Each crystal's sum of a `replay`'s properties with these `weights`, each scaled from 0 (worst) to 1 (best)."""
     total = pd.Series(0.0, replay.pool)
     for item in replay.properties:
         gains = -item.sign * replay.top_values(item.name)
@@ -45,12 +45,22 @@ def replay_search(
     order: Sequence[str] | None = None,
     costs: Mapping[str, pd.Series] | None = None,
 ) -> pd.DataFrame:
-    """Search with each seed until the true `top` packings are computed, or after `most` evaluations.
+    """Search until the true `top` packings are computed.
 
-    The `first` batch may have another size. `order` replaces the planner by a fixed list of ids, as a baseline. `costs`
-    gives each crystal's true cost by level, which the planner never sees. Returns one row per seed and batch:
-    evaluations (crystals in all batches so far), cost, best (the highest true score computed), found (how many of the
-    top) and done.
+    It gives one row per seed and batch: evaluations (crystals in all batches so far), cost, best (the highest true
+    score computed), found (how many of the top) and done.
+
+    Args:
+        replay: The crystals and their true values.
+        seeds: One search is run for each.
+        batch: Crystals at a time.
+        first: The size of the first batch, if it differs.
+        most: Evaluations after which a search gives up.
+        top: How many of the best are sought.
+        weights: As for `Goal`.
+        method: As for `Study.suggest`.
+        order: A fixed list of ids in place of the planner, as a baseline.
+        costs: Each crystal's true cost by level, which the planner never sees.
     """
     truth, rows, seeds = true_scores(replay, weights), list[dict[str, Any]](), list(seeds)
     paid = [item for item in replay.properties if item.levels[item.top] and (weights is None or weights.get(item.name))]
@@ -105,7 +115,7 @@ def encounters(runs: pd.DataFrame) -> dict[str, float]:
 
 
 def progress_band(runs: pd.DataFrame) -> pd.DataFrame:
-    """From `replay_search`, indexed by evaluations: the mean best score, and its 95 % bootstrap interval."""
+    """From the `runs` of `replay_search`, by evaluations: the mean best score, and its 95 % bootstrap interval."""
     best = runs.pivot_table(index="evaluations", columns="seed", values="best").ffill().dropna()
     if best.empty:
         return pd.DataFrame(columns=["mean", "lower", "upper"], dtype=float)

@@ -122,7 +122,7 @@ class Landscape:
         return atoms
 
     def crystal(self, name: str) -> Crystal:
-        """The crystal with this id."""
+        """The crystal whose id is `name`."""
         self.require_structures()
         if str(name) not in self.ids:
             raise KeyError(f"The landscape has no crystal '{name}'.")
@@ -149,12 +149,12 @@ class Landscape:
         return np.asarray(rows)
 
     def column(self, name: str) -> pd.Series:
-        """A column of the table as floats, found whatever its letter case; text in it raises `InputError`."""
+        """The table's column `name` as floats, found whatever its letter case; text in it raises `InputError`."""
         found = find_name(name, self.table.columns, "column")
         return as_numbers(self.table[found], f"Column '{found}'")
 
     def select(self, ids: Iterable[object]) -> Landscape:
-        """The landscape of these crystals alone."""
+        """The landscape of the crystals with these `ids` alone."""
         rows = self.rows(ids)
         if not len(rows):
             raise InputError("No crystal is left. Widen the selection.")

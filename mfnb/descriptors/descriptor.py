@@ -20,7 +20,7 @@ from mfnb.crystals.landscape import Landscape, fingerprint
 Describer = Callable[[Sequence[Crystal]], Arrays]  # named blocks (crystals, features) for any crystals
 _SAVED_ROWS = 256  # crystals of a slow descriptor that are saved together, so that an interruption loses little
 _SAVED_CHANGES = 64  # relaxed crystals that are saved together, so that a new batch describes few of them again
-# Until this share of the crystals has relaxed, new principal components predict no better, and cost a whole description.
+# Until this share has relaxed, new principal components predict no better, and they cost a whole description.
 _SHARE_TO_RELEARN = 0.25
 
 

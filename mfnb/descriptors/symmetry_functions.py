@@ -35,7 +35,16 @@ _VERSION = 1
 class SymmetryFunctions:
     """Equations 1 and 2 of Egorova et al., with the paper's settings by default.
 
-    Cutoffs are in Å and eta in 1/Å². Shifts are evenly spaced from `first_shift` to each cutoff, angles from 0 to pi.
+    Args:
+        radial_cutoff: In Å.
+        radial_eta: The sharpness of a radial shell, in 1/Å².
+        radial_shifts: How many shells, evenly spaced from `first_shift` to the cutoff.
+        angular_cutoff: In Å.
+        angular_eta: The sharpness of an angular shell, in 1/Å².
+        angular_shifts: How many shells.
+        angles: How many angles, evenly spaced from 0 to pi.
+        zeta: The sharpness of an angle.
+        first_shift: In Å.
     """
 
     radial_cutoff: float = 9.3
@@ -100,8 +109,8 @@ class SymmetryFunctions:
     def per_crystal(self, structures: Landscape | Atoms) -> Floats:
         """The mean over each class of chemically equivalent atoms, one class after another.
 
-        A landscape gives (crystals, features), cached on disk; one structure gives (features,). Rotation, atom order,
-        the choice of cell and Z' change nothing. Only one atom of each symmetry-equivalent set is computed.
+        A landscape of `structures` gives (crystals, features), cached on disk; one gives (features,). Rotation, atom
+        order, the choice of cell and Z' change nothing. Only one atom of each equivalent set is computed.
         """
         if not isinstance(structures, Landscape):
             alone = Landscape.from_atoms({"": structures})
@@ -131,7 +140,7 @@ class SymmetryFunctions:
         return np.array(rows, np.float32)
 
     def per_molecule(self, landscape: Landscape) -> Floats | None:
-        """(crystals, atoms x features): the atoms of one molecule in a row, as published.
+        """(crystals, atoms x features): the atoms of one molecule of each of a `landscape`'s crystals, as published.
 
         None unless every crystal has Z' of at most 1 and the same order of atoms.
         """

@@ -93,7 +93,7 @@ class MethaneCapacity:
         return Measurement(high.value - low.value, math.hypot(high.error, low.error))
 
     def loading(self, atoms: "Atoms", pressure: float) -> Measurement:
-        """The absolute loading at `pressure` (bar) and its standard error, in v STP/v."""
+        """The absolute loading of `atoms` at `pressure` (bar) and its standard error, in v STP/v."""
         _require_in_range("pressure", pressure, *PRESSURE_RANGE)
         return self._simulate(self._box(atoms), pressure, self.tolerance, np.random.default_rng(self.seed))
 

@@ -33,8 +33,18 @@ def landscape_map(
     front: Iterable[str] = (),
     colour: pd.Series | None = None,
 ) -> None:
-    """Plot named Series by id. `states` is from `crystal_states`, `known` labels known forms, `chosen` is a previewed
-    batch, `front` a Pareto front or other leaders, and `colour` a third column."""
+    """Any column against any other.
+
+    Args:
+        axes: Where to draw.
+        x: A named Series by id.
+        y: Another.
+        states: From `crystal_states`; by default all are computed.
+        known: The labels of known forms, by id.
+        chosen: The ids of a previewed batch.
+        front: The ids of a Pareto front, or other leaders.
+        colour: A third named Series.
+    """
     many = len(x) > _MANY
     size = 2.0 if many else 3.2 if len(x) > 600 else 4.2
     states = pd.Series("computed", x.index) if states is None else states

@@ -13,7 +13,7 @@ from mfnb.plots.style import BLUE, GREY, ORANGE, RED, legend, literal
 
 
 def parity(axes: Axes, prediction: Prediction, truth: pd.Series | None = None) -> None:
-    """Predicted against computed values with 95 % intervals: cross-validated, or against `truth` by id."""
+    """A `prediction` against computed values, with 95 % intervals: cross-validated, or against `truth` by id."""
     table = prediction.validation.table
     if truth is not None:
         table = prediction.table.assign(value=truth).query("not computed").dropna()
@@ -30,7 +30,7 @@ def parity(axes: Axes, prediction: Prediction, truth: pd.Series | None = None) -
 
 
 def calibration(axes: Axes, prediction: Prediction) -> None:
-    """The share of cross-validated values inside intervals of each width. Honest error bars follow the diagonal."""
+    """The share of a `prediction`'s cross-validated values inside intervals of each width, ideally the diagonal."""
     stated = np.linspace(0, 0.99, 34)
     narrowest = (2 * prediction.validation.table["chance_below"] - 1).abs()  # the interval that just holds each value
     noise = 1.96 * np.sqrt(stated * (1 - stated) / max(len(narrowest), 1))
@@ -45,7 +45,15 @@ def calibration(axes: Axes, prediction: Prediction) -> None:
 
 
 def learning(axes: Axes, curve: pd.DataFrame, count: str, unit: str = "", baseline: str = "straight line") -> None:
-    """Error against the column `count`, from `Prediction.learning_curve` or a backtest; a band spans the repeats."""
+    """Error against the number of values. A band spans the repeats.
+
+    Args:
+        axes: Where to draw.
+        curve: From `Prediction.learning_curve` or a backtest.
+        count: Its column that counts the values.
+        unit: Of the error.
+        baseline: What the column line_mae is called in the legend.
+    """
     for column, label, colour, line in (("mae", "model", BLUE, "o-"), ("line_mae", baseline, ORANGE, "s--")):
         errors = curve.groupby(count)[column]
         axes.fill_between(errors.min().index, errors.min(), errors.max(), color=colour, alpha=0.2, linewidth=0)
@@ -56,7 +64,7 @@ def learning(axes: Axes, curve: pd.DataFrame, count: str, unit: str = "", baseli
 
 
 def error_grid(axes: Axes, grid: pd.DataFrame, column: str = "crps", label: str | None = None) -> None:
-    """A column of `cost_grid`, averaged over seeds, for each L%/H% design."""
+    """A `column` of a `grid` from `cost_grid`, averaged over seeds, for each L%/H% design. `label` names it."""
     cells = grid.pivot_table(index="high", columns="low", values=column)
     axes.figure.colorbar(axes.imshow(cells, origin="lower", aspect="auto", cmap="cividis"), ax=axes).set_label(
         label or column

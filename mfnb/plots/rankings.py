@@ -28,7 +28,13 @@ def _rank_scale(axes: Axes, which: str, worst: float) -> None:
 
 
 def rank_distributions(axes: Axes, draws: pd.DataFrame, known: Mapping[str, str] | None = None) -> None:
-    """The median, middle half and 95 % range of each crystal's rank, from `Prediction.rank_draws`."""
+    """The median, middle half and 95 % range of each crystal's rank.
+
+    Args:
+        axes: Where to draw.
+        draws: From `Prediction.rank_draws`.
+        known: The labels of known forms, by id.
+    """
     low, first, median, third, high = draws.quantile([0.025, 0.25, 0.5, 0.75, 0.975]).to_numpy()
     places, known = np.arange(draws.shape[1]), known or {}
     colours = [GREEN if id in known else BLUE for id in draws.columns]
@@ -42,7 +48,13 @@ def rank_distributions(axes: Axes, draws: pd.DataFrame, known: Mapping[str, str]
 
 
 def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | None = None) -> None:
-    """How the crystals (rows) move between levels (columns). Each line is named, and known forms stand out."""
+    """How crystals move between levels. Known forms stand out.
+
+    Args:
+        axes: Where to draw.
+        ranks: A row for each crystal, and a column for each level.
+        known: The labels of known forms, by id.
+    """
     known = known or {}
     places = np.arange(ranks.shape[1])
     in_order = ranks.sort_values(ranks.columns[-1], kind="stable")
@@ -66,7 +78,7 @@ def rank_movement(axes: Axes, ranks: pd.DataFrame, known: Mapping[str, str] | No
 
 
 def finds_against_cost(axes: Axes, outlook: Outlook) -> None:
-    """How many of the crystals sought are expected to be computed, against the CPU hours of further work."""
+    """How many of the crystals that an `outlook` seeks should be computed, against the CPU hours of further work."""
     curve = outlook.curve
     missing = outlook.expected_sought - curve["expected_found"]
     last = max(int((missing > _UNSHOWN * missing.iloc[0]).sum()), 1)
@@ -81,14 +93,14 @@ def finds_against_cost(axes: Axes, outlook: Outlook) -> None:
 
 
 def kendall_distributions(axes: Axes, draws: Mapping[str, Floats]) -> None:
-    """A box for each labelled array from `Prediction.kendall_draws`."""
+    """A box for each labelled array in `draws`, from `Prediction.kendall_draws`."""
     lines: dict[str, Any] = {f"{part}props": {"color": BLUE} for part in ("box", "whisker", "cap")}
     axes.boxplot(list(draws.values()), tick_labels=[literal(label) for label in draws], showfliers=False, **lines)
     axes.set(ylabel="Kendall correlation with the true order")
 
 
 def search_progress(axes: Axes, searches: Mapping[str, pd.DataFrame]) -> None:
-    """The best true score against evaluations for labelled results of `replay_search`, with 95 % bootstrap bands."""
+    """The best true score against evaluations for labelled `searches` of `replay_search`, with 95 % bands."""
     end = max(runs["evaluations"].max() for runs in searches.values())
     for (label, runs), colour, line in zip(searches.items(), SERIES, ("-", "--", "-.", ":") * 2, strict=False):
         band = progress_band(runs)

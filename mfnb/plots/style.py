@@ -61,7 +61,7 @@ class _SelfShowing(Figure):
 
 
 def make_figure(draw: Drawing, size: tuple[float, float] = (4.2, 3.2)) -> Figure:
-    """A figure of one drawing, `size` in inches, that pyplot does not know of."""
+    """A figure that pyplot does not know of. `draw` takes its axes, and `size` is in inches."""
     figure = _SelfShowing(size, layout="constrained")
     draw(figure.add_subplot())
     finish(figure)
@@ -86,5 +86,5 @@ def figure_html(caption: str, figure: Figure, kind: str) -> str:
 
 
 def save_figure(figure: Figure, path: str | PathLike[str], overwrite: bool = False) -> Path:
-    """Save as .svg, .pdf or .png."""
+    """Save a `figure` at a `path` that ends in .svg, .pdf or .png. Only `overwrite` lets it replace a file."""
     return write_file(path, figure_bytes(figure, Path(path).suffix.lower().lstrip(".")), overwrite)

@@ -19,7 +19,7 @@ HEAD = 1 << 19  # characters searched for a banner; job scripts may echo a whole
 
 
 def read_result(path: str | os.PathLike[str]) -> Output:
-    """Read an output file, or the output in a job folder.
+    """Read the output file at `path`, or the output in that job folder.
 
     Of a RASPA folder with several pressures this gives a failed one if there is any, else the highest.
     """
