@@ -7,7 +7,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mfnb.core.arrays import Floats
+from mfnb.core.threads import blocks
 
+_PANELS = 6  # they leave 58 % of a full product's work
+_NARROWEST_PANEL = 36  # columns; narrower products are slow
 _UNCHECKED = 1e-8  # a value whose precision falls to this share is the only one that fixes some coefficient
 
 
@@ -45,6 +48,13 @@ class Regression:
     def weights(self) -> Floats:
         """(n,) Sigma^-1 times the residuals."""
         return self.white_residuals @ self.whitener
+
+    def whitened(self, covariance: Floats) -> Floats:
+        """`covariance` (m, n) times the whitener's transpose. Going by panels skips most of the triangle's zeros."""
+        white = np.empty(covariance.shape)
+        for panel in blocks(len(self.whitener), max(len(self.whitener) // _PANELS, _NARROWEST_PANEL)):
+            np.matmul(covariance[:, : panel.stop], self.whitener[panel, : panel.stop].T, out=white[:, panel])
+        return white
 
     def precision(self) -> Floats:
         """(n, n) the inverse of Sigma + F R F'."""

@@ -13,7 +13,7 @@ from mfnb.core.threads import blocks, thread_map
 from mfnb.core.vector_math import cosine_of_turns, precise_decay
 
 EXACT_DRAWS = 1500  # up to this many crystals, prior draws use a Cholesky factor; beyond, random features
-FOURIER_FEATURES = 1024
+FREQUENCIES = 512  # of those features; each has a cosine and a sine
 
 Changes = Mapping[str, Floats]  # by name, the derivatives (m, d) of a block of features, or (m,) of a lower level
 
@@ -91,7 +91,9 @@ class Kernel:
 
     def noises(self, rows: Ints) -> Floats:
         """The white noise variance of each row, per unit of size."""
-        return self.noise * self.growth ** (np.zeros(len(rows)) if self.standing is None else self.standing[rows])
+        if self.standing is None:
+            return np.full(len(rows), self.noise)
+        return np.asarray(self.noise * self.growth ** self.standing[rows])
 
     def matrix(self, a: Ints, b: Ints) -> Floats:
         """Covariance (len(a), len(b)) between rows. A crystal shares its noise with itself alone."""
@@ -148,29 +150,31 @@ class Kernel:
 
 
 class _Path:
-    """Random functions of one term: exact if it is linear, else sums of cosines drawn from its spectrum."""
+    """Random functions of one term: exact if it is linear, else sums of waves drawn from its spectrum."""
 
     def __init__(self, term: Term, weight: float, lengths: Floats, count: int, rng: np.random.Generator) -> None:
         self.term = term
         size = term.features.shape[1]
         amplitudes: Floats = np.full(size, np.sqrt(weight))
         if term.shape != "linear":
-            frequencies = rng.standard_normal((size, FOURIER_FEATURES)) / lengths[:, None]
-            shares: Floats = np.full(FOURIER_FEATURES, 1 / FOURIER_FEATURES)
+            frequencies = rng.standard_normal((size, FREQUENCIES)) / lengths[:, None]
+            shares: Floats = np.full(FREQUENCIES, 1 / FREQUENCIES)
             if term.shape == "matern":
                 scales, shares = _matern_spectrum(rng)
                 frequencies *= scales
             self.frequencies = (frequencies / (2 * np.pi)).astype(np.float32)
-            self.phases = rng.random(FOURIER_FEATURES, np.float32)
-            amplitudes = np.sqrt(2 * weight * shares)
+            amplitudes = np.tile(np.sqrt(weight * shares), 2)
         self.coefficients = (amplitudes[:, None] * rng.standard_normal((len(amplitudes), count))).astype(np.float32)
 
     def __call__(self, rows: Ints) -> Floats:
         features = self.term.features[rows].astype(np.float32, copy=False)
-        if self.term.shape != "linear":
-            features = features @ self.frequencies
-            _cosines(features, self.phases)
-        return features @ self.coefficients
+        if self.term.shape == "linear":
+            return features @ self.coefficients
+        cosines = features @ self.frequencies
+        sines = cosines - np.float32(0.25)
+        _to_cosines(cosines.reshape(-1))
+        _to_cosines(sines.reshape(-1))
+        return cosines @ self.coefficients[:FREQUENCIES] + sines @ self.coefficients[FREQUENCIES:]
 
 
 def _matern_spectrum(rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -180,9 +184,9 @@ def _matern_spectrum(rng: np.random.Generator) -> tuple[Floats, Floats]:
     """
     from scipy.special import gammaincinv
 
-    edges = np.linspace(0, 1, FOURIER_FEATURES + 1) ** 3
+    edges = np.linspace(0, 1, FREQUENCIES + 1) ** 3
     shares = np.diff(edges)
-    chi_square = 2 * gammaincinv(1.5, edges[1:] - shares * rng.random(FOURIER_FEATURES))
+    chi_square = 2 * gammaincinv(1.5, edges[1:] - shares * rng.random(FREQUENCIES))
     return np.sqrt(3 / chi_square), shares
 
 
@@ -223,8 +227,6 @@ def _add_noise(matrix: Floats, a: Ints, b: Ints, noises: Floats) -> None:
 
 
 @compiled
-def _cosines(turns: Floats, phases: Floats) -> None:
+def _to_cosines(turns: Floats) -> None:
     for i in range(len(turns)):
-        row = turns[i]
-        for j in range(len(phases)):
-            row[j] = cosine_of_turns(row[j] + phases[j])
+        turns[i] = cosine_of_turns(turns[i])

@@ -253,7 +253,7 @@ class Posterior:
             products = sum(weight * change @ features[at].T for weight, features, change in terms)
             return np.asarray(products * self.kernel.sizes_of(at))
 
-        white = prior(self.training.rows) @ self.fit.whitener.T
+        white = self.fit.whitened(prior(self.training.rows))
         trend = -white @ self.fit.white_trend
         white_rows, trend_rows = self._whitened(rows)
         spread = trend @ self.fit.coefficient_covariance
@@ -269,7 +269,7 @@ class Posterior:
 
     def _whitened(self, rows: Ints) -> tuple[Floats, Floats]:
         """The rows' whitened covariance with the training values, and what those leave of their trend."""
-        white = self._prior(rows, self.training.rows) @ self.fit.whitener.T
+        white = self.fit.whitened(self._prior(rows, self.training.rows))
         return white, self.trend[rows] - white @ self.fit.white_trend
 
     def deviations(self, rows: Ints, count: int, rng: np.random.Generator, paired: bool = False) -> Floats:

@@ -53,6 +53,9 @@ def _chain(contents: Contents, definition: Definition, temperature: float | None
         makeup = _makeup(crystal_pool.landscape, definition.item)
         levels = {place.level: values.level_values(contents, place) for place in definition.places}
         open_jobs = jobs.open_jobs(contents)
+        if isinstance(definition.item.descriptor, tuple):
+            for column in definition.item.descriptor:
+                crystals.saved_column(contents, column)
         describers = {place.level: _describer(contents, place) for place in definition.places}
         forces = {place.level: derivatives.level_forces(contents, place, makeup) for place in definition.places}
         temperature = _temperature_read(definition.item, levels, temperature)
@@ -147,9 +150,6 @@ def _describer(contents: Contents, place: Place) -> Callable[[], Features]:
     def prepare() -> Callable[[], Features]:
         return cache(partial(_features, contents, definition, geometries.as_geometries(contents, sources)))
 
-    if isinstance(item.descriptor, tuple):
-        for column in item.descriptor:
-            crystals.saved_column(contents, column)
     return contents.kept(("features", definition.key, slots), stamp, prepare)
 
 
