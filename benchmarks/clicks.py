@@ -96,6 +96,7 @@ def workbench_rows(lab: Lab, points: pd.DataFrame) -> Iterator[Row]:
     yield row("mfnb: from a double-click to the map and the first crystal", duration(time.perf_counter() - start))
     lab.settle()
     lab.tab("Rank")
+    lab.press("Twins")  # strained copies of one crystal are one packing
     lab.press("All")
     places = [lab.place_on_map(*point) for point in points.to_numpy().tolist()]
     times = click_times(lab, places[:WARM_UP], lab.stage, WATCH_MFNB)
@@ -131,7 +132,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
         study = mfnb.start_study("a.mfnb", landscape, energy, {"ff": "ff (kJ/mol)"})
         columns = mfnb.map_columns(study)
         mfnb.export_chemiscope(landscape, columns, "a.json.gz")
-        shown = columns.loc[study.packings().unique(), ["density (g/cm³)", "ff energy (kJ/mol)"]]
+        shown = columns[["density (g/cm³)", "ff energy (kJ/mol)"]]
         points = shown.sample(WARM_UP + (10 if quick else 40), random_state=0)
         with jupyter(Path(folder)) as address, browser(address) as lab:
             lab.settle()

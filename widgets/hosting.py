@@ -42,17 +42,17 @@ def show(study: str, root: str) -> None:
         logging.getLogger("mfnb.compiling").addHandler(_Notices(_workbench.state))
     state = _workbench.state
     if study:
-        state.act("Opening", partial(_open, state, folder / study))
+        state.act("Opening", partial(_open, state, folder / study, state.error or state.message))
     display(_workbench)
 
 
-def _open(state: State, path: Path) -> str:
+def _open(state: State, path: Path, last_words: str) -> str:
     """`State.act` has just checked that any open study is still the file at this path."""
     if not state.study:
         state.use(Study.open(path))
         os.chdir(path.parent)  # paths that the user types start here
         return f"Opened {path.name}. Everything is saved there as it happens."
-    return ""
+    return last_words
 
 
 def _ask_for_tab(workbench: Workbench, root: Path, path: Path) -> None:

@@ -88,6 +88,8 @@ class LandscapeMap(View):
         columns = [pack_column("state", overview.crystal_states(study))]
         for name, values in atlas.numbers.items():
             column = pack_column(name, values) | {"usual": usual_range(values), "focus": atlas.focus.get(name)}
+            if name in atlas.computed:
+                column["computed"] = atlas.computed[name].to_numpy(np.uint8).tobytes()
             ends = atlas.intervals.get(name, pd.DataFrame())
             columns.append(column | {end: pack_numbers(ends[end]) for end in ends})
         columns += [pack_column(name, values.astype(object)) for name, values in atlas.categories.items()]

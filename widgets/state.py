@@ -125,7 +125,6 @@ class State(tl.HasTraits):
         """Go on with a `study` that was just made or opened: in a JupyterLab tab of its own, or else here."""
         if self.give_away and study.path:
             study.close()
-            self._forms = {}
             self.give_away(study.path)
         else:
             self.use(study)

@@ -139,7 +139,8 @@ class _Stage:
         values = {key: self._truth(informed, key, truth.get(key)) for key in [*given, *played]}
         self.replay = Replay(landscape, terms, values)
         self.sums = sums
-        self.goal = replace(goal, among=goal.among and [id for id in goal.among if id in landscape])
+        among = goal.among and [id for id in goal.among if id in landscape]
+        self.goal = replace(goal, among=among, weights=target.weights)  # it names no property that is left out
         self.packings = informed.packings()
         outlook = informed.outlook(self.goal)
         self.sought = list(outlook.ids[outlook.leaders])

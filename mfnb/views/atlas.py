@@ -39,6 +39,7 @@ class Atlas:
         numbers: What can go on an axis.
         categories: What can only give a colour.
         intervals: For the columns that hold predictions, their `lower` and `upper` 95 % ends.
+        computed: For the columns of properties, whether each value is computed.
         focus: For the columns of properties, the range of the best crystals.
         own: For each property, the column of the level that is in view or else of its highest.
         relative: In a study of several compositions, the twin of each energy's `own` column that can be compared.
@@ -47,13 +48,15 @@ class Atlas:
     numbers: pd.DataFrame
     categories: pd.DataFrame
     intervals: dict[str, pd.DataFrame] = field(default_factory=dict)
+    computed: dict[str, pd.Series] = field(default_factory=dict)
     focus: dict[str, Span] = field(default_factory=dict)
     own: dict[str, str] = field(default_factory=dict)
     relative: dict[str, str] = field(default_factory=dict)
 
     def add(self, label: str, table: pd.DataFrame, sign: int) -> None:
-        """Add the `mean`, `lower` and `upper` of a `table` under a `label`. The `sign` makes low values best."""
+        """Add the `mean`, `lower`, `upper` and `computed` of a `table` under a `label`. The `sign` makes low values best."""
         self.numbers[label] = table["mean"]
+        self.computed[label] = table["computed"]
         if (table["upper"] > table["lower"]).any():
             self.intervals[label] = table[["lower", "upper"]]
         losses = np.sort(sign * sound(table["mean"]))
@@ -131,7 +134,7 @@ def _add_relative(atlas: Atlas, prediction: Prediction) -> None:
     groups = prediction.chain.groups
     lowest = table["mean"].where(prediction.chain.counted).groupby(groups).transform("min")
     label = with_unit(f"{prediction.label.removesuffix(f' ({prediction.unit})')} above the lowest", prediction.unit)
-    atlas.add(label, table.sub(lowest, axis=0), prediction.sign)
+    atlas.add(label, table.sub(lowest, axis=0).assign(computed=prediction.table["computed"]), prediction.sign)
     if groups.any():
         atlas.relative[prediction.label] = label
 

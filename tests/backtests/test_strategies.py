@@ -19,7 +19,7 @@ def porous_study(cost=2, descriptor=("x", "y"), count=80):
 
 def test_a_search_that_does_not_get_there_claims_no_saving():
     study = porous_study(descriptor=(), count=600)
-    comparison = compare_strategies(study, mfnb.Goal(weights={"area": 1}), AREA, 20, seeds=2)
+    comparison = compare_strategies(study, mfnb.Goal(weights={"energy": 0, "area": 1}), AREA, 20, seeds=2)
     assert str(comparison).startswith("Not found")
     assert comparison.runs["cost"].max() == 20
     assert np.isnan(comparison.table["cost"]["mfnb"])

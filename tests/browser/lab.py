@@ -92,7 +92,7 @@ def browser(address, size=(1366, 768)):
 
 # The parts in sight that are cut off: text that overflows its box, or a control that reaches out of its sheet.
 CUT = """() => [...document.querySelectorAll('.mfnb-sheet :is(button, select, input, .mfnb-line > div, td, th)')]
-  .filter(part => part.offsetParent)
+  .filter(part => part.checkVisibility())
   .filter(part => {
     const spills = !part.matches('select, input') && part.scrollWidth > part.clientWidth + 1;
     return spills || part.getBoundingClientRect().right > part.closest('.mfnb-sheet').getBoundingClientRect().right + 1;
@@ -178,8 +178,8 @@ class Lab:
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
         nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel), name)
         self.open_file(name)
-        notebook = self.page.locator(".jp-NotebookPanel:visible")
-        expect(notebook.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
+        notebook = self.page.locator(".jp-NotebookPanel").last
+        expect(notebook.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").first).to_be_visible()
         for _ in range(4):  # on a busy machine, JupyterLab can lose a request to a kernel that has only just started
             self.page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
             self.page.locator(".lm-Menu-itemLabel").get_by_text("Run All Cells", exact=True).click()
@@ -210,7 +210,7 @@ class Lab:
 
     @property
     def panel(self):
-        return self.visible(".mfnb-panels").first
+        return self.visible(".mfnb-panels .mfnb-view").last
 
     @property
     def facts(self):

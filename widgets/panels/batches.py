@@ -52,6 +52,7 @@ class BatchForm:
     folder: str = ""
     slurm: str = ""
     setup: str = ""
+    charges: str = ""
 
     def code_of(self, level: str) -> CodeForm:
         """The form of a `level`."""
@@ -119,6 +120,8 @@ def _folder_parts(state: State, batch: pd.DataFrame) -> MaybeParts:
     yield Entry("New folder", slot(form, "folder"), wide=True, placeholder=free_path(state, "-batch").name)
     yield Entry("SLURM", slot(form, "slurm"), wide=True, placeholder="--time=4:00:00 --ntasks=16")
     yield Entry("Run first", slot(form, "setup"), wide=True, placeholder="module load vasp")
+    if len(state.study.landscape.compositions.species) > 1:
+        yield Entry("Charges", slot(form, "charges"), wide=True, placeholder="of ions, if unsure: H4N=1 Cl=-1")
     yield Group(
         Action("Write job folders", partial(_write, state), primary=True),
         Action("Copy starter to edit", partial(_copy_starters, state)),
@@ -147,6 +150,14 @@ def _code_forms(state: State, batch: pd.DataFrame) -> dict[str, CodeForm]:
     return forms
 
 
+def _charges(text: str) -> dict[str, int]:
+    pairs = [pair.rpartition("=") for pair in text.replace(",", " ").split()]
+    try:
+        return {species: int(charge) for species, _, charge in pairs}
+    except ValueError:
+        raise InputError(f"The charges are '{text}'. Type them as H4N=1 Cl=-1.") from None
+
+
 def _write(state: State) -> str:
     batch = _fresh_batch(state)
     form = state.form(BatchForm)
@@ -160,6 +171,7 @@ def _write(state: State) -> str:
         {level: typed_path(own.template) for level, own in codes.items()},
         slurm=form.slurm.strip() or None,
         setup=form.setup.strip() or None,
+        charges=_charges(form.charges) or None,
     )
     form.folder = ""
     state.preview = None

@@ -70,7 +70,10 @@ def goal_parts(state: State) -> MaybeParts:
     numeric = [name for name in study.landscape.table.select_dtypes("number") if name not in study.properties]
     more = {"Limit a column…": None} | {name: name for name in numeric if name not in columns}
     add = Choice("Limit a column", Slot(None, lambda name: offered.extend([name] if name else [])), more, caption="")
-    yield Grid([*rows, [add]], ["", "Weight", "Within, of the best", "At least", "At most"])
+    yield Grid(
+        [*rows, [add]],
+        ["", "Weight" if len(study.properties) > 1 else "", "Within, of the best", "At least", "At most"],
+    )
 
 
 def _slot(state: State, name: str) -> Slot:
@@ -116,7 +119,7 @@ def _property_row(state: State, name: str) -> list[Part | str]:
     item = state.study.get_property(name)
     title = f"{'Low' if item.goal == 'min' else 'High'} {name}" + (f" ({item.unit})" if item.unit else "")
     weight = Number(f"Weight of {name}", Slot(_weights(state)[name], store), caption="", width=3, least=0)
-    return [title, weight, *_limit_fields(state, name)]
+    return [title, weight if len(state.study.properties) > 1 else "", *_limit_fields(state, name)]
 
 
 def _limit_fields(state: State, name: str) -> list[Part]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mfnb.errors import InputError
 from mfnb.evaluators.searching import search
+from mfnb.names import listed
 from mfnb.planning.goal import Goal
 from mfnb.plots.figures import search_figures
 from mfnb.views import overview
@@ -86,6 +87,8 @@ class NavigatePanel(View):
             goal = self.goal
             chains = study.target(goal).chains
             yield "levels", [(name, level) for name, chain in chains.items() for level in chain.open_levels]
+            if empty := [name for name, chain in chains.items() if not chain.observed]:
+                raise InputError(f"There are no values of {listed(empty)} yet. Suggest a first batch, and compute it.")
             outlook = study.outlook(goal)
         except InputError as error:
             self.state.leaders = ()

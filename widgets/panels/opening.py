@@ -123,13 +123,22 @@ class OpeningPage(View):
         yield heading("Columns read")
         yield reading.sources
 
+    def _clear(self) -> None:
+        self.state.forget(self.files)
+        self.state.forget(self.state.form(_Existing))
+        self.keep("reading", None, None)
+
+    def _enter_study(self, study: Study) -> None:
+        self._clear()
+        self.state.enter(study)
+
     def _example(self, name: str) -> str:
         path = unused(Path(f"{name}.mfnb").absolute())
-        self.state.enter(self.state.script.call(example_study, name, path))
+        self._enter_study(self.state.script.call(example_study, name, path))
         return f"Created {path.name}."
 
     def _open(self) -> None:
-        self.state.enter(Study.open(typed_path(self.state.form(_Existing).path) or ""))
+        self._enter_study(Study.open(typed_path(self.state.form(_Existing).path) or ""))
 
     def _read(self) -> str:
         files = self.files
@@ -180,7 +189,7 @@ class OpeningPage(View):
         except SlipError as slip:
             self.ask(str(slip), "Create it anyway", partial(self._create, insist=True))
             return ""
-        self.state.enter(study)
+        self._enter_study(study)
         return f"Created {path}. Everything is saved there as it happens."
 
     def _added_columns(self, reading: Reading) -> dict[str, str]:
@@ -204,7 +213,6 @@ class OpeningPage(View):
             window=reading.window,
             prefix=reading.prefix.strip() or None,
         )
-        self.state.forget(self.files)
-        self.keep("reading", None, None)
+        self._clear()
         self.state.page = "Crystals"
         return f"Added {len(added):,} of the {len(reading.landscape):,} crystals."

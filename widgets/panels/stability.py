@@ -9,6 +9,7 @@ from typing import Any
 
 from mfnb.errors import InputError
 from mfnb.markup import is_chance
+from mfnb.names import listed
 from mfnb.planning.goal import Goal
 from mfnb.plots.stability import crossover_curves, hull_diagram, risk_carriers
 from mfnb.plots.style import Drawing
@@ -95,7 +96,17 @@ class StabilityPanel(View):
             raise InputError(
                 "A hull needs several compositions, such as a molecule and its hydrate. Add their crystals."
             )
-        hull = self.study.hull(state.name, hull_energies(state) or None, **self._conditions())
+        energies = hull_energies(state)
+        try:
+            hull = self.study.hull(state.name, energies or None, **self._conditions())
+        except InputError as error:
+            lacking = [name for name in self._species_without_crystals() if name not in energies]
+            if not lacking:
+                raise
+            raise InputError(
+                f"The hull needs the energy of pure {listed(lacking)}, which has no crystals in the study. Add them "
+                "under Data, or type its lattice energy per molecule above, at the same level."
+            ) from error
         table = stability.hull_table(hull)
         yield "sentence", Text(str(hull), "lead")
         yield "table", Table.of("Hull", table[sorted(table, key=lambda name: not is_chance(name))])
@@ -138,7 +149,7 @@ class StabilityPanel(View):
                 for name in self._species_without_crystals()
             ]
             yield Group(*fields, level, temperature_field(state))
-            yield note("All energies are per molecule." + (" Type that of each pure solid above." if fields else ""))
+            yield note("All energies are per molecule.")
         yield self.found("sentence")
         yield self.found("figures")
         yield self.found("table")

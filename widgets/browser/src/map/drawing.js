@@ -112,9 +112,8 @@ function drawBars(pen, frame, { x, y }, rows, colour) {
 export function drawPoints(pen, frame, scene) {
   const rows = frame.rowsInSight();
   inPixels(pen, () => drawLimits(pen, frame, scene));
-  const contenders = rows.length > MOST_BARS ? [] : rows;
-  if (scene.showsBars) inPixels(pen, () => drawBars(pen, frame, scene, contenders, `${HUES.grey}55`));
-  const byState = group(rows, row => scene.states.text(row));
+  if (scene.showsBars && rows.length <= MOST_BARS) inPixels(pen, () => drawBars(pen, frame, scene, rows, `${HUES.grey}55`));
+  const byState = group(rows, scene.stateOf);
   for (const [state, { shape, colour }] of Object.entries(STATES)) {
     const own = byState.get(state) ?? [];
     const radius = own.length > 1500 ? 2 : own.length > 300 ? 2.8 : 3.6;

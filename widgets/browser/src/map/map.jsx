@@ -21,6 +21,16 @@ function unpackPoints(packed) {
   return { ...table, states, columns, hidden: new Set(packed.twins), named: new Map(columns.map(column => [column.name, column])) };
 }
 
+/** A crystal counts as computed if the values on the axes are, whatever it lacks at other levels. */
+function statesOn(axes, states) {
+  const properties = axes.filter(column => column.computed);
+  return row => {
+    const state = states.text(row);
+    if (!properties.length || !['computed', 'predicted'].includes(state)) return state;
+    return properties.every(column => column.computed.getUint8(row)) ? 'computed' : 'predicted';
+  };
+}
+
 function useTheme(ref) {
   const [theme, setTheme] = useState();
   useLayoutEffect(() => {
@@ -61,7 +71,9 @@ function FilledMap({ part, points, theme }) {
   const scene = useMemo(() => {
     const isShown = row => !x.isEmpty(row) && !y.isEmpty(row) && (showsTwins || !points.hidden.has(row));
     const rows = range(points.ids.length).filter(isShown);
-    return { x, y, rows, theme, showsBars, states: points.states, limits: part.limits, ...colouring(colour, rows, theme.isDark) };
+    const stateOf = statesOn([x, y], points.states);
+    const states = new Set(rows.map(stateOf));
+    return { x, y, rows, theme, showsBars, stateOf, states, size: points.ids.length, limits: part.limits, ...colouring(colour, rows, theme.isDark) };
   }, [points, x, y, colour, theme, showsBars, showsTwins, limits]);
 
   const marks = useMemo(() => {
@@ -95,7 +107,7 @@ function FilledMap({ part, points, theme }) {
   const describe = row => {
     const interval = column => (column.upper?.[row] > column.lower?.[row] ? ` (95%: ${[column.lower, column.upper].map(ends => ends[row].toFixed(column.decimals)).join(' to ')})` : '');
     const values = [...new Set([y, x, colour])].filter(Boolean).map(column => `${column.name}: ${column.text(row)}${interval(column)}`);
-    return [[points.ids[row], marks.known.get(row), points.states.text(row)].filter(Boolean).join(' · '), ...values];
+    return [[points.ids[row], marks.known.get(row), scene.stateOf(row)].filter(Boolean).join(' · '), ...values];
   };
   const pick = (row, isAdding) => (isAdding ? link.set('marked', toggled(marked, points.ids[row])) : link.set('selected', points.ids[row]));
   const numeric = [...points.columns.filter(column => column.numbers).map(column => column.name), ...points.on_request];
@@ -142,7 +154,7 @@ function FilledMap({ part, points, theme }) {
 }
 
 function Legend({ scene, marks, note }) {
-  const present = Object.keys(STATES).filter(state => scene.states.texts.includes(state));
+  const present = Object.keys(STATES).filter(state => scene.states.has(state));
   const entries = [
     ...scene.entries,
     ...present.map(label => ({ label, ...STATES[label], ...(scene.colourOf && { colour: 'currentColor' }) })),

@@ -79,7 +79,7 @@ export function Plot({ scene, ranges, marks, isLassoing, describe, onRanges, onP
   }, []);
 
   const isDrawable = size.width > 0 && size.height > 0;
-  const pointed = hovered < scene.states.codes.length ? hovered : undefined;
+  const pointed = hovered < scene.size ? hovered : undefined;
   useLayoutEffect(() => void (isDrawable && painter.paint(points.current, frame)), [frame]);
   useLayoutEffect(() => {
     if (isDrawable) drawMarks(freshPen(overlay.current, frame), frame, scene, { ...marks, hovered: pointed, lasso });
