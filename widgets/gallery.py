@@ -12,7 +12,8 @@ from mfnb.widgets.parts import Action, Drawing, Group, Json, Part
 from mfnb.widgets.paths import free_path
 from mfnb.widgets.state import State
 
-_INCHES = (3.6, 2.6)
+_INCHES = (3.6, 2.6)  # two stand side by side
+_INCHES_ALONE = (6.4, 3.0)
 
 
 def save_drawings(state: State, drawings: Mapping[str, style.Drawing]) -> str:
@@ -40,11 +41,9 @@ class Figures(Part):
         return {"kind": "figures", "key": self.key}
 
 
-def gallery(
-    state: State, name: str, drawings: Mapping[str, style.Drawing], inches: tuple[float, float] = _INCHES
-) -> Part | None:
-    """Any `drawings`, so many `inches` large, with a button that saves them. Their `name` is such as "figures"."""
+def gallery(state: State, name: str, drawings: Mapping[str, style.Drawing]) -> Part | None:
+    """Any `drawings`, with a button that saves them for a `state`. Their `name` is such as "figures"."""
     if not drawings:
         return None
     save = Action(f"Save {name}", lambda: save_drawings(state, drawings), hint="As SVG and PDF, beside the study")
-    return Group(Figures(name, drawings, inches), save, style="column")
+    return Group(Figures(name, drawings, _INCHES if len(drawings) > 1 else _INCHES_ALONE), save, style="column")

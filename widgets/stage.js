@@ -59,7 +59,7 @@ const drawCell = (cell, size) => {
   cell.addRepresentation('line', { sele: '1', color: '#e69f00', linewidth: 2 });
   cell.addRepresentation('label', {
     sele: '2', labelType: 'text', labelText: { 8: 'a', 9: 'b', 10: 'c' }, color: '#d55e00',
-    radiusType: 'size', radiusSize: size / 7, attachment: 'middle-center', zOffset: size
+    radiusType: 'size', radiusSize: size / 9, attachment: 'middle-center', zOffset: size
   });
 };
 

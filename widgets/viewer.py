@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 import ipywidgets as w
@@ -16,7 +17,7 @@ from mfnb.study.study import Study
 from mfnb.views.facts import Fact, ValueFacts, overlay_facts, structure_facts
 from mfnb.widgets import exports
 from mfnb.widgets.fields import Choice, Slot, Tick, slot
-from mfnb.widgets.parts import Action, Button, Grid, Group, MaybeParts, Text, note
+from mfnb.widgets.parts import Action, Button, Grid, Group, MaybeParts, Part, Text, note
 from mfnb.widgets.sheet import Divider
 from mfnb.widgets.stage import Stage, Style
 from mfnb.widgets.state import State
@@ -145,14 +146,15 @@ class _Side(Pane):
             return
         values: ValueFacts | None = self.finding("values")
         id = picture.id
+        saving = self._saving_buttons(picture) if self.study.landscape.crystals else None
         if picture.comparison is Comparison.HELD:
-            yield Group(Text(self._title(picture.held), "first"), Text(self._title(id), "second"))
+            yield Group(Text(self._title(picture.held), "first"), Text(self._title(id), "second"), saving)
             value_facts = values.gap(picture.held, id) if values else []
         elif picture.comparison is Comparison.START:
-            yield Group(Text(self._title(id), "name"), Text("as given", "first"), Text("relaxed", "second"))
+            yield Group(Text(self._title(id), "name"), Text("as given", "first"), Text("relaxed", "second"), saving)
             value_facts = values.relaxation_gaps(id) if values else []
         else:
-            yield Text(self._title(id), "name")
+            yield Group(Text(self._title(id), "name"), saving)
             value_facts = values.of(id) if values else []
             if self.form.comparison is Comparison.HELD:
                 yield Text("Select another crystal to lay over this one.", "lead")
@@ -165,6 +167,15 @@ class _Side(Pane):
     def _title(self, id: str) -> str:
         label = self.study.known_forms.get(id)
         return f"{id} ({label})" if label else id
+
+    def _saving_buttons(self, picture: _Picture) -> Part:
+        name = safe_name(picture.id)
+        ids = [picture.held, picture.id] if picture.comparison is Comparison.HELD else [picture.id]
+        return Group(
+            Action("Save CIF", partial(exports.save_cif, self.state, ids, f"-{name}"), caption="CIF", hint="Save it"),
+            Button("Save picture", partial(self.stage.download, f"{name}.png"), caption="PNG", hint="Save the picture"),
+            style="row last",
+        )
 
     def _packing_buttons(self, picture: _Picture, twins: list[str]) -> MaybeParts:
         call = self.state.script.call
@@ -208,8 +219,6 @@ class _Tools(Pane):
             Tick("Fill", self._option("filled"), hint="Van der Waals spheres, to see pores"),
             Choice("Compare", Slot(form.comparison, self._compare), comparisons, caption=""),
             Button("Reset view", lambda: self._look(form.axis), caption="Reset"),
-            Action("Save CIF", self._save, caption="CIF", hint="Save this crystal"),
-            Button("Save picture", self._save_picture, caption="PNG", hint="Save this picture"),
             enlarge_button(self.state, "viewer"),
         )
 
@@ -225,13 +234,6 @@ class _Tools(Pane):
     def _compare(self, comparison: Comparison) -> None:
         self.side.form.held = self.state.selected
         self._option("comparison").store(comparison)
-
-    def _save(self) -> str:
-        id = self.state.selected
-        return exports.save_cif(self.state, [id], f"-{safe_name(id)}") if id else "Select a crystal first."
-
-    def _save_picture(self) -> None:
-        self.side.stage.download(f"{safe_name(self.side.stage.data.get('name', 'crystal'))}.png")
 
 
 class CrystalViewer(w.VBox):

@@ -102,22 +102,37 @@ def _pairs(links: _Links, atoms: Ints, positions: Floats) -> Ints:
 
 
 def overlay_scene(overlay: Overlay) -> Scene:
-    """A picture of the two clusters of an `overlay`."""
-    size = len(overlay.numbers)
-    reach = BOND_REACH[overlay.numbers]
-    bonds = []
-    for offset, positions in ((0, overlay.first_positions), (size, overlay.second_positions)):
-        near = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
-        lengths = np.linalg.norm(positions[near[:, 0]] - positions[near[:, 1]], axis=1)
-        bonds.append(offset + near[lengths < reach[near].sum(axis=1)])
+    """A picture of the two clusters of an `overlay`.
+
+    Where packings differ, a molecule's atoms are paired with stray ones of several others. Those are left out.
+    """
+    sides = (overlay.first_positions, overlay.second_positions)
+    bond_counts = [_bonds_within(overlay, positions) for positions in sides]
+    whole = [(counts == np.maximum(*bond_counts))[overlay.molecules] for counts in bond_counts]
+    clusters = [(positions[kept], overlay.numbers[kept]) for positions, kept in zip(sides, whole, strict=True)]
+    shown = int(whole[0].sum())
     return Scene(
         cell=None,
-        positions=np.vstack([overlay.first_positions, overlay.second_positions]),
-        numbers=np.tile(overlay.numbers, 2),
-        bonds=np.vstack(bonds),
+        positions=np.vstack([positions for positions, _ in clusters]),
+        numbers=np.concatenate([numbers for _, numbers in clusters]),
+        bonds=np.vstack([_bonds(*clusters[0]), shown + _bonds(*clusters[1])]),
         hydrogen_bonds=np.empty((0, 2), np.int64),
-        shown=size,
+        shown=shown,
     )
+
+
+def _bonds(positions: Floats, numbers: Ints) -> Ints:
+    """(n, 2) the bonded pairs of a cluster."""
+    reach = BOND_REACH[numbers]
+    near = KDTree(positions).query_pairs(2 * reach.max(initial=0), output_type="ndarray")
+    lengths = np.linalg.norm(positions[near[:, 0]] - positions[near[:, 1]], axis=1)
+    return np.asarray(near[(lengths > _SAME_PLACE) & (lengths < reach[near].sum(axis=1))])
+
+
+def _bonds_within(overlay: Overlay, positions: Floats) -> Ints:
+    """(molecules,) how many bonds each molecule of an overlay has with its atoms at these positions."""
+    first, second = overlay.molecules[_bonds(positions, overlay.numbers)].T
+    return np.bincount(first[first == second], minlength=overlay.size)
 
 
 def hydrogen_bonds(crystal: Crystal) -> tuple[Ints, Ints, Floats]:

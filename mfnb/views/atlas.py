@@ -54,7 +54,7 @@ class Atlas:
     relative: dict[str, str] = field(default_factory=dict)
 
     def add(self, label: str, table: pd.DataFrame, sign: int) -> None:
-        """Add the `mean`, `lower`, `upper` and `computed` of a `table` under a `label`. The `sign` makes low values best."""
+        """Add a prediction's `table` under a `label`. The `sign` makes low values best."""
         self.numbers[label] = table["mean"]
         self.computed[label] = table["computed"]
         if (table["upper"] > table["lower"]).any():

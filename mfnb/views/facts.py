@@ -42,7 +42,7 @@ def structure_facts(study: Study, id: str) -> list[Fact]:
     a, b, c, alpha, beta, gamma = cell_parameters(crystal.cell)
     facts = [
         Fact("space group", f"{space_group_symbol(int(latest['space_group']))} (No. {latest['space_group']})"),
-        Fact("formula", ", ".join([given["formula"], *counts])),
+        Fact("formula", ", ".join([given["formula"], *(count.replace(" ", "\N{NO-BREAK SPACE}") for count in counts)])),
         Fact("density", f"{latest['density']:.3f} g/cm³"),
         Fact("a, b, c", f"{a:.2f}, {b:.2f}, {c:.2f} Å"),
         Fact("α, β, γ", f"{alpha:.1f}, {beta:.1f}, {gamma:.1f}°"),
@@ -93,7 +93,7 @@ class ValueFacts:
         if row["upper"] > row["lower"]:
             facts.append(Fact("95% interval", f"{row['lower']:.2f} to {row['upper']:.2f}"))
         if not pd.isna(row["rank"]):
-            gap = f" ({row['gap']:.2f} behind the first)" if row["rank"] > 1 else ""
+            gap = f" ({row['gap']:.2f} behind)" if row["rank"] > 1 else ""
             facts.append(Fact(f"{prediction.level} rank", f"{row['rank']:,}{gap}"))
             facts.append(Fact(f"P(top {ranked.ranking.top})", chance_text(row["p_top"])))
         if row.get("flag"):
@@ -138,7 +138,7 @@ def overlay_facts(overlay: Overlay, first: Crystal, second: Crystal) -> list[Fac
     if not overlay.size:
         return [Fact("overlay", "none: their molecules differ"), densities]
     return [
-        Fact("RMSD", f"{overlay.rmsd:.2f} Å"),
+        Fact("RMSD", f"{overlay.rmsd:.2f} Å" + ("" if overlay.same else ", to the nearest atoms")),
         Fact("in place", f"{overlay.matched} of {overlay.size} molecules"),
         Fact("packing", "the same" if overlay.same else "different"),
         densities,

@@ -23,6 +23,8 @@ ROOT = Path(__file__).parents[2]
 BENCH = "bench.mfnb"
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-quic"]
+# The browser is offline. That also stops the analytics that chemiscope's widget would send.
+FLAGS += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 PATIENCE = 1000 * int(os.environ.get("MFNB_PATIENCE", 240))  # ms; the first run compiles
 expect.set_options(timeout=PATIENCE)
 
@@ -191,12 +193,9 @@ class Lab:
         self.page.locator(".lm-DockPanel-tabBar .lm-mod-current .lm-TabBar-tabCloseIcon").click()
 
     def set_theme(self, name):
-        self.title.click()
-        self.page.keyboard.press("Control+Shift+c")
-        self.page.keyboard.type(f"Use Theme: JupyterLab {name}")
-        self.page.locator(".lm-CommandPalette-itemLabel").get_by_text(
-            f"Use Theme: JupyterLab {name}", exact=True
-        ).click()
+        self.page.locator(".lm-MenuBar-itemLabel", has_text="Settings").click()
+        for item in ("Theme", f"JupyterLab {name}"):
+            self.page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
         expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", f"JupyterLab {name}")
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 

@@ -7,7 +7,8 @@ from ase.build import bulk
 
 import mfnb
 from mfnb.crystals.crystal import Crystal
-from mfnb.crystals.scene import build_scene
+from mfnb.crystals.matching import compare_packings
+from mfnb.crystals.scene import build_scene, overlay_scene
 from tests.samples import disguised, packed
 
 
@@ -85,3 +86,9 @@ def test_a_column_is_found_without_its_unit_unless_that_is_ambiguous():
     assert mfnb.Landscape(table).column("energy 1").name == "Energy 1 /kJmol-1"
     with pytest.raises(mfnb.InputError, match="Choose from"):
         mfnb.Landscape(table).column("area")
+
+
+def test_an_overlay_of_different_packings_shows_only_whole_molecules(oxalic):
+    scene = overlay_scene(compare_packings(oxalic.crystal("ox-014"), oxalic.crystal("ox-079")))
+    assert 0 < scene.shown < len(scene.numbers)
+    assert np.bincount(scene.bonds.ravel(), minlength=len(scene.numbers)).min() >= 1

@@ -76,8 +76,8 @@ def _levels(batch: pd.DataFrame) -> list[tuple[str, str]]:
     return list(dict.fromkeys(zip(batch["property"], batch["level"], strict=True)))
 
 
-def batch_parts(state: State, rows: int = 0) -> MaybeParts:
-    """The previewed batch of a `state`, if it has one, in a table of so many `rows`."""
+def batch_parts(state: State) -> MaybeParts:
+    """The previewed batch of a `state`, if it has one."""
     state.check_preview()
     if not (preview := state.preview):
         return
@@ -100,7 +100,7 @@ def batch_parts(state: State, rows: int = 0) -> MaybeParts:
         yield note("Compute them your own way, add a column of results, and import it under Data, Results.")
         yield Action("Save CSV and mark pending", partial(_save, state), primary=True)
     table = batch.set_index("id")[["property", "level", "cost"]].rename(columns={"cost": "CPU h"})
-    yield Table.of("Batch", table, rows)
+    yield Table.of("Batch", table)
 
 
 def _folder_parts(state: State, batch: pd.DataFrame) -> MaybeParts:

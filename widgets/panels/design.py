@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from mfnb.errors import InputError
+from mfnb.names import with_unit
 from mfnb.planning.design import METHODS
 from mfnb.views.overview import status_table
 from mfnb.views.tally import totals_after
@@ -77,6 +78,12 @@ class DesignPanel(View):
         status = status_table(self.study)
         yield "levels", self.study.chain(self.state.name).open_levels
         yield "status", Table.of("Status", status, rows=8)
+        if self.study.chain(self.state.name).observed:
+            prediction = self.study.predict(self.state.name)
+            table = prediction.table[prediction.chain.counted]
+            table = table.sort_values("mean", ascending=prediction.sign > 0)[["mean", "sd", "computed"]]
+            names = {"mean": prediction.label, "sd": with_unit("sd", prediction.unit)}
+            yield "best", Table.of("Crystals to pin", table.rename(columns=names))
 
     def parts(self) -> MaybeParts:
         levels = self.finding("levels")
@@ -107,6 +114,7 @@ class DesignPanel(View):
             yield heading("So far")
             yield self.found("status")
             yield from potential_parts(self.state)
+            yield self.found("best")
         yield from batch_parts(self.state)
 
     def _size_fields(self, levels: list[str]) -> list[Part]:

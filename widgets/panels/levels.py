@@ -45,6 +45,7 @@ class LevelsPage(View):
 
     def findings(self) -> Findings:
         item = self.item
+        yield "columns", Table.of("Columns", self.study.landscape.column_sources())
         if item.sum_of:
             return
         names = {
@@ -79,6 +80,8 @@ class LevelsPage(View):
             yield self.found("compared")
         if relative := self.finding("relative"):
             yield from self._reference_parts(relative)
+        yield heading("Columns of the table")
+        yield self.found("columns")
 
     def _reference_parts(self, levels: list[str]) -> MaybeParts:
         form = self.state.form(ReferenceForm, self.state.name)

@@ -125,7 +125,7 @@ class NavigatePanel(View):
         form = self.form
         yield pin_row(self.state)
         if self.state.batch is not None:
-            yield from batch_parts(self.state, rows=10)
+            yield from batch_parts(self.state)
             return
         levels = self.finding("levels") or []
         yield from evaluators.evaluator_fields(self.state, levels)
@@ -139,6 +139,7 @@ class NavigatePanel(View):
             Action("Run to budget", self._run, hint="Suggest, compute and refit until you can stop"),
         )
         yield note(overview.cost_sentence(self.study))
+        yield self.found("table")
 
     def _evaluators(self) -> dict[tuple[str, str], str]:
         """Those that are chosen. Every top level that has work left needs one."""

@@ -39,6 +39,7 @@ _COLUMNS = [
     "geometry",
 ]
 _FIGURE_INCHES = (3.8, 2.2)  # low, to leave the table room
+_INCHES_ALONE = (7.0, 2.2)
 
 
 @dataclass
@@ -65,7 +66,11 @@ class RankPanel(View):
             sentence = f"This ranks {ranked.prediction.level} values, not {self.item.top} ones. {sentence}"
         yield "sentence", Text(sentence, "lead")
         yield "table", Table.of("Ranking", self._table(ranked))
-        yield "figures", Figures("figures", rank_figures(self.study, ranked.prediction, ranked.ranking), _FIGURE_INCHES)
+        drawings = rank_figures(self.study, ranked.prediction, ranked.ranking)
+        if len(drawings) > 1:
+            yield "figures", Figures("figures", drawings, _FIGURE_INCHES)
+        elif ranked.table["sd"].any():
+            yield "figures", Figures("figures", drawings, _INCHES_ALONE)
 
     def _table(self, ranked: Ranked) -> pd.DataFrame:
         expands = self.state.form(RankForm).expands
@@ -101,7 +106,9 @@ class RankPanel(View):
             Action("Export CSV", partial(exports.save_ranking, state, "csv"), caption="CSV"),
             Action("Export workbook", partial(exports.save_ranking, state, "xlsx"), caption="Workbook"),
             Action("Top as CIF", self._save_top) if has_structures else None,
-            Action("chemiscope file", partial(exports.save_chemiscope, state)) if has_structures else None,
+            Action("chemiscope file", partial(exports.save_chemiscope, state), caption="chemiscope")
+            if has_structures
+            else None,
             Action("Save figures", self._save_figures, caption="Figures", hint="As SVG and PDF"),
         )
 

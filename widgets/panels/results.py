@@ -20,6 +20,8 @@ from mfnb.widgets.paths import path_field, typed_path
 from mfnb.widgets.status import View
 from mfnb.widgets.view import Findings
 
+_LATEST = 200  # values that are listed here; the Values page has all
+
 
 @dataclass
 class ImportForm:
@@ -51,6 +53,8 @@ class ResultsPage(View):
 
     def findings(self) -> Findings:
         yield "status", Table.of("Status", status_table(self.study), rows=8)
+        latest = self.study.history().query("not undone").dropna(subset="value").tail(_LATEST).iloc[::-1]
+        yield "latest", Table.of("Latest values", latest.set_index("id")[["property", "level", "value", "source"]])
         jobs = self.study.jobs()
         yield "counts", jobs["state"].value_counts().to_dict()
         if len(jobs):
@@ -60,6 +64,8 @@ class ResultsPage(View):
         yield self.found("status")
         yield from self._import_parts()
         yield from self._job_parts()
+        yield heading("Latest values")
+        yield self.found("latest")
 
     def _import_parts(self) -> MaybeParts:
         form = self.form

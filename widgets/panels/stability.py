@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any
 
 from mfnb.errors import InputError
-from mfnb.markup import is_chance
-from mfnb.names import listed
+from mfnb.names import listed, with_unit
 from mfnb.planning.goal import Goal
 from mfnb.plots.stability import crossover_curves, hull_diagram, risk_carriers
 from mfnb.plots.style import Drawing
@@ -25,7 +24,6 @@ from mfnb.widgets.view import Findings
 
 _RISK = "risk"  # the titles under which the margin and the pure phases' energies are saved, as goals
 _HULL = "hull"
-_FIGURE_INCHES = (6.0, 2.4)  # low, to leave the table room
 
 
 class Question(Enum):
@@ -107,9 +105,12 @@ class StabilityPanel(View):
                 f"The hull needs the energy of pure {listed(lacking)}, which has no crystals in the study. Add them "
                 "under Data, or type its lattice energy per molecule above, at the same level."
             ) from error
-        table = stability.hull_table(hull)
+        unit = self.item.unit  # a note says that all are per molecule
+        names = {name: with_unit(name.replace("_", " "), unit) for name in ("above_hull", "formation", "sd")}
+        packings = hull.table[hull.table["packing"] == hull.table.index]
+        table = packings[["p_stable", "above_hull", "formation", "composition", "sd", "computed"]]
         yield "sentence", Text(str(hull), "lead")
-        yield "table", Table.of("Hull", table[sorted(table, key=lambda name: not is_chance(name))])
+        yield "table", Table.of("Hull", table.rename(columns=names | {"p_stable": "P(stable)"}))
         yield "figures", self._figure("Convex hull", partial(hull_diagram, hull=hull))
 
     def _crossovers(self) -> Findings:
@@ -126,7 +127,7 @@ class StabilityPanel(View):
         yield "figures", self._figure("Crossovers", curves)
 
     def _figure(self, caption: str, drawing: Drawing) -> Part | None:
-        return gallery(self.state, "figure", {caption: drawing}, _FIGURE_INCHES)
+        return gallery(self.state, "figure", {caption: drawing})
 
     def parts(self) -> MaybeParts:
         state = self.state

@@ -100,7 +100,7 @@ export function Plot({ scene, ranges, marks, isLassoing, describe, onRanges, onP
     const start = lasso?.[0];
     const isLoop = lasso?.some(([x, y]) => Math.hypot(x - start[0], y - start[1]) > CLICK_SLACK);
     if (isLoop) return onLasso(frame.rowsInSight().filter(row => polygonContains(lasso, frame.place(row))));
-    const row = frame.nearest(pointer(event));
+    const row = pointed ?? frame.nearest(pointer(event)); // the one that the tip names; a click's place is rounded
     if (row !== undefined) onPick(row, event.ctrlKey || event.metaKey);
   };
 
