@@ -133,7 +133,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
         columns = mfnb.map_columns(study)
         mfnb.export_chemiscope(landscape, columns, "a.json.gz")
         shown = columns[["density (g/cm³)", "ff energy (kJ/mol)"]]
-        points = shown.sample(WARM_UP + (10 if quick else 40), random_state=0)
+        points = shown.sample(WARM_UP + (10 if quick else 20), random_state=0)
         with jupyter(Path(folder)) as address, browser(address) as lab:
             lab.settle()
             yield from workbench_rows(lab, points)
