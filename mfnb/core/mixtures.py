@@ -25,6 +25,8 @@ _NEGLIGIBLE = 1e-9  # a component this rare does not happen even once among a mi
 _RARE = 1e-4  # rarer components do not move an interval or a mean score
 _WIDTH_STEP = 0.2  # components merge if the logarithms of their widths are this close,
 _SHIFT_STEP = 0.8  # and their centres this many widths
+_MOST_SCORED = 20  # components; a score takes their square in time, so more are merged
+_SCORE_COARSENESS = 3.0
 _FAR = 7.0  # standard deviations beyond which a normal holds under 1e-11
 _STEPS = 60  # of the search for a quantile; bisection alone would need no more
 _TOLERANCE = 1e-5  # of a quantile, in probability; the last Newton step squares it
@@ -68,13 +70,13 @@ class Mixture:
         shifts = np.hstack([self.shifts[mine], other.shifts[theirs]])
         return Mixture(self.weights[mine] * other.weights[theirs], shifts, covariances, rulers).merged()
 
-    def merged(self) -> Mixture:
+    def merged(self, coarseness: float = 1.0) -> Mixture:
         """Fewer components, with the same mean and variance: those that a typical crystal cannot tell apart are one."""
         kept = self._without(_NEGLIGIBLE)
         typical = np.sqrt(np.sum(self.rulers**2, axis=0) / np.maximum(np.count_nonzero(self.rulers, axis=0), 1))
         centres, widths = kept._spelled_out(typical[None])
-        width_bins = np.round(np.log(widths[0] + 1e-300) / _WIDTH_STEP)
-        shift_bins = np.round(centres[0] / (_SHIFT_STEP * np.exp(_WIDTH_STEP * width_bins)))
+        width_bins = np.round(np.log(widths[0] + 1e-300) / (coarseness * _WIDTH_STEP))
+        shift_bins = np.round(centres[0] / (coarseness * _SHIFT_STEP * np.exp(coarseness * _WIDTH_STEP * width_bins)))
         _, bins = np.unique(width_bins + 1j * shift_bins, return_inverse=True)
 
         shares = np.zeros((bins.max() + 1, len(bins)))
@@ -132,7 +134,10 @@ class Mixture:
 
     def crps(self, errors: Floats) -> Floats:
         """(crystals,) the continuous ranked probability score of each true deviation. It is |error| if certain."""
-        return self._without(_RARE / len(self.weights))._in_blocks(_crps, errors)
+        common = self._without(_RARE / len(self.weights))
+        if len(common.weights) > _MOST_SCORED:
+            common = common.merged(_SCORE_COARSENESS)
+        return common._in_blocks(_crps, errors)
 
 
 def _mean_size(centres: Floats, widths: Floats) -> Floats:

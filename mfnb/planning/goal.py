@@ -164,6 +164,7 @@ class Target:
     rivals: Ints | None  # the rows to beat
     compared: Bools  # the crystals that set a property's best value and its range
     allowed: Bools  # the packings that may be sought, as far as that is known without a model
+    members: Ints  # for the row that stands for each packing, the member to compute: one that `among` names
     held: Ints  # the rows that would be allowed, were they not held back
     limits: Mapping[str, Limit] = field(default_factory=dict)  # on properties
     margin: float = 0.0
@@ -224,7 +225,12 @@ def target_of(goal: Goal, properties: Mapping[str, Property], chain_of: Callable
     pool = next(iter(chains.values())).pool
     rivals = None if goal.beat is None else pool.packing_rows(goal.beat)
 
-    wanted = pool.in_packing_with(pool.mask(goal.among))
+    named = pool.mask(goal.among)
+    members = np.arange(len(pool))
+    chosen = np.flatnonzero(pool.one_of_each_packing(named))
+    members[pool.standing[chosen]] = chosen
+
+    wanted = pool.in_packing_with(named)
     comparable = _comparable(goal, chains, wanted, rivals)
     wanted &= comparable
     for name, limit in (goal.limits or {}).items():
@@ -246,6 +252,7 @@ def target_of(goal: Goal, properties: Mapping[str, Property], chain_of: Callable
         rivals=rivals,
         compared=comparable & counted,
         allowed=allowed,
+        members=members,
         held=np.array(sorted({row for chain in chains.values() for row in chain.held if wanted[row]}), np.int64),
         limits=limits,
         margin=goal.margin,

@@ -70,7 +70,8 @@ def plan_search(
     plan = Plan([])
     if count and candidates.any():
         plan = strategy.choose(Choice(target, candidates, count, random_numbers(seed, target.chains.values())))
-    return replace(plan, steps=_relaxations_first(steps_for(forced, target.chains) + plan.steps, target.chains))
+    steps = [_within_among(step, target) for step in steps_for(forced, target.chains) + plan.steps]
+    return replace(plan, steps=_relaxations_first(steps, target.chains))
 
 
 def _strategy(target: Target, method: str | None) -> Strategy:
@@ -79,6 +80,14 @@ def _strategy(target: Target, method: str | None) -> Strategy:
     if not strategy.seeks_any_goal and not target.seeks_top:
         raise InputError(f"The {strategy.name} method seeks the best weighted score only. Use the chance method.")
     return strategy
+
+
+def _within_among(step: Step, target: Target) -> Step:
+    """The same step for a member of the packing that the user allows, unless that has been tried."""
+    member = int(target.members[step.row])
+    chain = target.chains[step.property]
+    is_tried = chain.computed[step.level][member] or chain.barred[step.level][member]
+    return step if is_tried else step._replace(row=member)
 
 
 def _relaxations_first(steps: list[Step], chains: dict[str, Chain]) -> list[Step]:

@@ -183,3 +183,12 @@ def test_two_absurd_terms_do_not_mask_each_other(count):
 def test_the_lowest_crystal_of_a_clean_landscape_is_not_absurd(count):
     values = -np.random.default_rng(0).exponential(size=(300, count))
     assert absurd(values.ravel(), np.repeat(np.arange(300), count)).sum() <= 3
+
+
+def test_a_search_computes_the_member_of_a_packing_that_among_names():
+    study = pool_study(FIXED)
+    play(study, study.design("energy", {"pbe": 10}))
+    open_ids = study.landscape.table["ff"].drop(study.values("energy", "pbe").index).sort_values().index
+    study.join(open_ids[:2])
+    assert study.packings()[open_ids[1]] == open_ids[0]
+    assert set(study.suggest(2, among=open_ids[1:3])["id"]) == set(open_ids[1:3])
