@@ -87,7 +87,8 @@ class Property:
 
     Args:
         name: Such as "energy".
-        levels: Each level's name and its `Level` or bare cost, cheapest first.
+        levels: Each level's name and its `Level` or bare cost, cheapest first. A single point comes after the
+            relaxation whose geometry it takes, whatever it costs.
         unit: The unit that values are kept and shown in, such as "kJ/mol".
         goal: "min" or "max".
         descriptor: What the model learns from: "chemistry", "pores", "symmetry-functions", "jarvis", a list of table
@@ -238,12 +239,16 @@ def _checked_levels(name: str, levels: Mapping[str, float] | None) -> dict[str, 
     if not isinstance(levels, Mapping) or not levels:
         raise InputError(f"Property '{name}' needs levels with costs, such as {{'ff': 0, 'pbe': 0.84}}.")
     checked: dict[str, Level] = {}
-    previous = 0.0
     for level, cost in levels.items():
-        if not isinstance(cost, Real) or not previous <= float(cost) < math.inf:
-            raise InputError(f"Level '{level}' of '{name}' has the cost {cost}. Give costs from 0 up, cheapest first.")
+        # A single point on a relaxed crystal may cost less than the relaxation, which it needs as well.
+        builds_on_relaxation = any(own.relaxes for own in checked.values()) and not getattr(cost, "relaxes", None)
+        lower = [own.cost for own in checked.values() if not (own.relaxes and builds_on_relaxation)]
+        if not isinstance(cost, Real) or not max(lower, default=0.0) <= float(cost) < math.inf:
+            raise InputError(
+                f"Level '{level}' of '{name}' has the cost {cost}. Give costs from 0 up, cheapest first. "
+                "Only a single point after a level that is said to relax may cost less than that level."
+            )
         checked[_checked_name(level)] = cost if isinstance(cost, Level) else Level(cost)
-        previous = float(cost)
     return checked
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mfnb.beliefs.prediction import Prediction
-from mfnb.core.arrays import Floats
+from mfnb.core.arrays import Floats, Ints
+from mfnb.core.totals import Total
 from mfnb.names import chance_text
 
 _INTERVAL = (0.025, 0.975)
@@ -30,8 +31,7 @@ class Crossovers:
         self.prediction = next(iter(predictions.values()))
         self.about = self.prediction.about
         self._means = np.array([own.table["mean"][ids] for own in predictions.values()])
-        # One seed for all, so that the noise of the draws does not roughen the curves.
-        self._draws = np.array([own.sample(_DRAWS, ids=ids) for own in predictions.values()])
+        self._draws = self._means[:, None] + _deviations(list(predictions.values()), self.prediction.pool.rows(ids))
 
     def _gap(self, place: int, other: int) -> tuple[Floats, Floats, Floats]:
         """(temperatures,) the mean, lower and upper end of one crystal's value less another's."""
@@ -95,6 +95,25 @@ class Crossovers:
 
     def __repr__(self) -> str:
         return f"<Crossovers: {self}>"
+
+
+def _deviations(predictions: list[Prediction], rows: Ints) -> Floats:
+    """(temperatures, draws, rows) joint draws less the means.
+
+    A term has one seed at all temperatures, so that the noise of the draws does not roughen the curves. One that does
+    not depend on temperature is drawn once.
+    """
+    first = predictions[0]
+    method_errors = np.random.default_rng(first.seed).normal(0, first.method_error, (len(rows), _DRAWS))
+    drawn: dict[int, Floats] = {}  # by the identity of a term's belief
+    totals = []
+    for prediction in predictions:
+        terms = prediction.at_level.parts if isinstance(prediction.at_level, Total) else [prediction.at_level]
+        for place, term in enumerate(terms, 1):
+            if id(term) not in drawn:
+                drawn[id(term)] = term.deviations(rows, _DRAWS, np.random.default_rng([first.seed, place]))
+        totals.append(sum((drawn[id(term)] for term in terms), method_errors).T)
+    return np.array(totals)
 
 
 def _end(temperature: float, otherwise: str) -> str:

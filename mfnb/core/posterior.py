@@ -319,12 +319,18 @@ class Posterior:
         """Correct prior draws where they miss the data (Matheron's rule), and add them at the unknown rows."""
         trained = prior.rows.searchsorted(self.training.rows)
         at_values = prior.paths[trained] + prior.errors + self.training.trend @ prior.shifts
-        misses = self.fit.whitener.T @ (self.fit.whitener @ at_values)
         targets = np.flatnonzero(np.isnan(self.known[rows]))
+        whitener = self.fit.whitener
+        # The inverse covariance goes to the side of the product that is smaller: the rows, or the draws.
+        has_few_rows = len(targets) < draws.shape[1]
+        misses = at_values.astype(np.float32) if has_few_rows else whitener.T @ (whitener @ at_values)
 
         def add(block: slice) -> None:
             at = rows[targets[block]]
-            correction = self.trend[at] @ prior.shifts - self._prior(at, self.training.rows) @ misses
+            weights = self._prior(at, self.training.rows)
+            if has_few_rows:
+                weights = (weights @ whitener.T @ whitener).astype(np.float32)
+            correction = self.trend[at] @ prior.shifts - weights @ misses
             draws[targets[block]] += self.scale * (prior.paths[prior.rows.searchsorted(at)] + correction)
 
         thread_map(add, blocks(len(targets), _BLOCK), "Drawing from the model")

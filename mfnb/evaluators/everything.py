@@ -155,7 +155,10 @@ def _timed(study: Study, evaluator: Any, executor: Any, timeout: float | None) -
 def _add_level(study: Study, key: LevelKey, level: Level) -> None:
     """Put a level after those that cost no more. It must not change the geometry of one that is in use."""
     item = study.get_property(key.property)
-    grown = replace(item, levels=dict(sorted({**item.levels, key.level: level}.items(), key=lambda pair: pair[1].cost)))
+    levels = list(item.levels.items())
+    place = next((at for at, (_, own) in enumerate(levels) if own.cost > level.cost), len(levels))
+    levels.insert(place, (key.level, level))
+    grown = replace(item, levels=dict(levels))
     pending = study.jobs("pending")
     busy = set(pending["level"][pending["property"] == item.name])
     in_use = [own for own in item.levels if own in busy or len(study.values(item.name, own))]

@@ -212,3 +212,15 @@ def test_a_value_per_cell_is_kept_for_the_landscapes_cell_when_a_supercell_was_c
     study = Study.create(None, mfnb.Landscape.from_atoms({"a": crystal}), [energy])
     study.record("energy", "pbe", {"a": -0.16}, structures={"a": crystal * (2, 1, 1)})
     assert study.values("energy", "pbe")["value"].tolist() == pytest.approx([-0.08])
+
+
+def test_a_single_point_may_cost_less_than_its_relaxation(small):
+    with pytest.raises(InputError, match="cheapest first"):
+        Property("energy", levels={"ff": 0, "pbe": 10, "pbe0": 2})
+    levels = {"ff": 0, "pbe": Level(10, relaxes=True), "pbe0": Level(2, relaxes=False)}
+    study = mfnb.start_study(None, small, Property("energy", unit="kJ/mol", levels=levels), {"ff": "ff"})
+    batch = study.suggest(8)
+    assert set(batch["level"]) == {"pbe"}
+    relax(study, batch["id"])
+    single_points = study.suggest(4).query("level == 'pbe0'")["id"]
+    assert 0 < len(single_points) == single_points.isin(batch["id"]).sum()
