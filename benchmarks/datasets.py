@@ -37,11 +37,12 @@ def other_molecules(data: Path) -> dict[str, Replay]:
         level: aspirin.table[name] * EV / aspirin.table["z"].astype(float)
         for level, name in (("low", "MACE-OFF23(L)(eV)"), ("high", "PBE+MBD(eV)"))
     }
+    bundled = mfnb.load_example("oxalic-acid")
     return {
         "blind-test-xvi": cposs("blind-test-xvi", "BTXVIA.xlsx", 3),
         "succinic-acid": cposs("succinic-acid", "SuccinicAcidC.xlsx", 2),
         "aspirin": Replay(aspirin, [TWO_LEVELS], per_molecule),
-        "bundled oxalic-acid": Replay(mfnb.load_example("oxalic-acid"), [TWO_LEVELS], {"low": "ff", "high": "pbe"}),
+        "bundled oxalic-acid": Replay(bundled, [TWO_LEVELS], {"low": "ff", "high": bundled.table["pbe"]}),  # no forces
     }
 
 

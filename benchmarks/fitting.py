@@ -72,7 +72,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
                 f"`{model}` model, {count} components, over {name}",
                 peer_time,
                 own_time,
-                "must 8, aim 20" * (model == "paper"),
+                "must 10, aim 20",
             )
         yield row(
             "MAE of those predictions (kJ/mol)",

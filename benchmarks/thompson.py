@@ -64,7 +64,7 @@ def run(data: Path, quick: bool = False) -> Iterator[Row]:
                 ).argmin(dim=1),
                 2,
             )
-            yield ratio(f"Over BoTorch in {name}", peer_time, own_time, "must 5, aim 15" * (dtype == torch.float64))
+            yield ratio(f"Over BoTorch in {name}", peer_time, own_time, "must 10, aim 20")
 
         level, sample, model = levels()[0], rest[:2000], peer_model(objectives[0], torch.float64)
         exact = level.variance[sample]

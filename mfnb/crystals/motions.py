@@ -20,7 +20,7 @@ from mfnb.crystals.cells import volume
 from mfnb.crystals.crystal import Crystal
 
 _NEGLIGIBLE = 0.02  # a unit motion of which symmetry or other motions leave less than this is none
-_STIFF = 0.35  # a unit motion that changes distances across angles (Å) and flat volumes (Å³) by more is no twist
+_STIFF = 0.45  # a unit motion that changes distances across angles (Å) and flat volumes (Å³) by more is no twist
 _BOND_STIFFNESS = 100  # a change in a bond's length counts this many times as much
 _FLAT = 0.25  # a quartet is flat if its fourth atom lies within about this angle (rad) of the others' plane
 _IN_RING = 0.999  # a bond of unit resistance is in a ring if its ends are joined by less than this

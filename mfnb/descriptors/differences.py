@@ -20,7 +20,7 @@ from mfnb.descriptors.descriptor import Describer, Descriptor, Geometries
 
 _STEP = 0.04  # Å; it spans the kinks between the nodes of a descriptor's histograms
 _IDLE = 0.01  # a motion that changes the features by a smaller share of the most is forbidden by a near symmetry
-_VERSION = 2
+_VERSION = 3
 
 
 class Differences(NamedTuple):

@@ -40,7 +40,7 @@ def test_slopes_are_those_of_the_energy_and_no_bond_stretches(oxalic, name):
         (["H2O"], 0, 3, 0),
         (["C6H6"], 0, 3, 0),
         (["CH3CH2OH"], 0, 3, 2),
-        (["C3H8"], 0, 3, 2),
+        (["CH3CHO"], 0, 3, 1),
         (["cyclobutane"], 0, 3, 1),
         (["CH3OH", "H2O"], 3, 6, 1),
     ],
