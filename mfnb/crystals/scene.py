@@ -107,8 +107,10 @@ def overlay_scene(overlay: Overlay) -> Scene:
     Where packings differ, a molecule's atoms are paired with stray ones of several others. Those are left out.
     """
     sides = (overlay.first_positions, overlay.second_positions)
-    bond_counts = [_bonds_within(overlay, positions) for positions in sides]
-    whole = [(counts == np.maximum(*bond_counts))[overlay.molecules] for counts in bond_counts]
+    bonds = [_bonds_within(overlay, positions) for positions in sides]
+    true_bonds = max(bonds, key=len)  # one side is a real cluster, and the other holds its partners
+    broken = [[overlay.molecules[atom] for atom, _ in own ^ true_bonds] for own in bonds]
+    whole = [~np.isin(overlay.molecules, molecules) for molecules in broken]
     clusters = [(positions[kept], overlay.numbers[kept]) for positions, kept in zip(sides, whole, strict=True)]
     shown = int(whole[0].sum())
     return Scene(
@@ -129,10 +131,10 @@ def _bonds(positions: Floats, numbers: Ints) -> Ints:
     return np.asarray(near[(lengths > _SAME_PLACE) & (lengths < reach[near].sum(axis=1))])
 
 
-def _bonds_within(overlay: Overlay, positions: Floats) -> Ints:
-    """(molecules,) how many bonds each molecule of an overlay has with its atoms at these positions."""
-    first, second = overlay.molecules[_bonds(positions, overlay.numbers)].T
-    return np.bincount(first[first == second], minlength=overlay.size)
+def _bonds_within(overlay: Overlay, positions: Floats) -> set[tuple[int, int]]:
+    """The bonds within the molecules of an overlay, with their atoms at these positions."""
+    molecules = overlay.molecules
+    return {(i, j) for i, j in _bonds(positions, overlay.numbers).tolist() if molecules[i] == molecules[j]}
 
 
 def hydrogen_bonds(crystal: Crystal) -> tuple[Ints, Ints, Floats]:

@@ -90,5 +90,7 @@ def test_a_column_is_found_without_its_unit_unless_that_is_ambiguous():
 
 def test_an_overlay_of_different_packings_shows_only_whole_molecules(oxalic):
     scene = overlay_scene(compare_packings(oxalic.crystal("ox-014"), oxalic.crystal("ox-079")))
-    assert 0 < scene.shown < len(scene.numbers)
+    assert len(scene.numbers) < 2 * max(scene.shown, len(scene.numbers) - scene.shown)
     assert np.bincount(scene.bonds.ravel(), minlength=len(scene.numbers)).min() >= 1
+    itself = overlay_scene(compare_packings(oxalic.crystal("ox-014"), oxalic.crystal("ox-014")))
+    assert len(itself.numbers) == 2 * itself.shown > 0
