@@ -6,7 +6,8 @@ import pandas as pd
 
 import mfnb
 from mfnb import widgets
-from tests.samples import play, pool, pool_study
+from mfnb.study.results import Doubt
+from tests.samples import play, pool, pool_study, water_landscape
 from tests.widgets.driving import enter, page, part, press, table_of, text_of
 
 
@@ -114,3 +115,38 @@ def test_a_level_that_contradicts_the_table_is_refused(here):
     enter(results, {"Table": "hybrid.csv", "Level": "pbe"})
     press(results, "Import table", "names the level 'pbe0'")
     assert study.values("energy", "pbe").empty
+
+
+def test_a_withdrawal_takes_the_crystal_that_is_selected_at_the_press():
+    study = pool_study()
+    values = widgets.DataPanel(study).turn_to("Values")
+    values.state.selected = "c1"
+    values.state.wait()
+    drawn_before = values.controls["Withdraw selected"]
+    values.state.selected = "c2"
+    drawn_before.task()
+    assert list(study.landscape.ids.difference(study.values("energy", "ff").index)) == ["c2"]
+
+
+def test_flagged_values_are_accepted_or_withdrawn():
+    study = pool_study()
+    doubted = {id: mfnb.Result(pool().table["pbe"][id], problem="It did not converge.") for id in ("c1", "c2")}
+    study.book("energy", "pbe", doubted, Doubt.HOLD)
+    values = widgets.DataPanel(study).turn_to("Values")
+    assert list(table_of(values, "Flagged").index) == ["c1", "c2"]
+    for id, button in (("c1", "Accept flagged value"), ("c2", "Withdraw flagged value")):
+        values.state.selected = id
+        press(values, button)
+    assert study.flagged().empty
+    assert list(study.values("energy", "pbe").index) == ["c1"]
+
+
+def test_a_potential_is_run_on_everything(here):
+    energy = mfnb.Property("energy", unit="kJ/mol", levels={"ff": 0, "pbe": 1})
+    landscape = water_landscape(4)
+    landscape.columns["quick"] = [-48.0, -47.0, -41.0, -42.0]
+    study = mfnb.start_study(None, landscape, energy, {"ff": "ff"}, "kJ/mol")
+    panel = widgets.DesignPanel(study)
+    enter(panel, {"Potential": "column:quick", "As level": "cheap"})
+    press(panel, "Run it on everything")
+    assert study.values("energy", "cheap")["value"].to_dict() == landscape.table["quick"].to_dict()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from mfnb.names import with_unit
 from mfnb.plots.figures import trust_figures
 from mfnb.widgets.gallery import gallery
@@ -44,12 +42,15 @@ class PredictPanel(View):
         yield self.found("sentence")
         if level := self.finding("suspect level"):
             lacks = "" if state.selected in self.finding("suspects").packed["ids"] else "Select one of these crystals."
-            place = state, state.name, level, [state.selected]
             yield heading(f"Suspect {level} values")
             yield self.found("suspects")
             yield Group(
-                Action("Withdraw value", partial(withdraw, *place, "suspect"), lacks=lacks),
-                Action("Accept value", partial(accept, *place), lacks=lacks),
+                Action(
+                    "Withdraw value",
+                    lambda: withdraw(state, state.name, level, [state.selected], "suspect"),
+                    lacks=lacks,
+                ),
+                Action("Accept value", lambda: accept(state, state.name, level, [state.selected]), lacks=lacks),
                 note(lacks or "Check its calculation first."),
             )
         yield self.found("figures")

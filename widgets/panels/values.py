@@ -81,10 +81,12 @@ class ValuesPage(View):
             Choice("Level", Slot(level, self._choose), list(self.item.levels)),
             Action(
                 "Withdraw selected",
-                partial(take, [state.selected]),
+                lambda: take([state.selected]),
                 lacks="" if state.selected in ids else f"Select a crystal that has a {level} value.",
             ),
-            Action(f"Withdraw {len(marked):,} marked", partial(take, marked)) if marked else None,
+            Action(f"Withdraw {len(marked):,} marked", lambda: take(list(ids.intersection(state.marked))))
+            if marked
+            else None,
             Entry("Reason", slot(self.form, "reason"), width=12, placeholder="optional"),
         )
         yield self.found("table") if len(self.finding("table")) else note(f"There are no {level} values yet.")
@@ -93,18 +95,25 @@ class ValuesPage(View):
         flagged = self.finding("flagged")
         if not len(flagged):
             return
-        own = flagged[flagged["id"] == self.state.selected]
-        lacks = "" if len(own) else "Select one of these crystals."
+        lacks = "" if (flagged["id"] == self.state.selected).any() else "Select one of these crystals."
         yield heading("Kept out of the ranking until you decide")
         yield from small_table("Flagged", flagged.set_index("id")[["level", "value", "reason", "property"]], 5)
-        if len(own):
-            place = own["property"].iloc[0], own["level"].iloc[0], [self.state.selected]
         yield Group(
-            Action("Accept flagged value", lambda: accept(self.state, *place), lacks=lacks),
-            Action("Withdraw flagged value", lambda: withdraw(self.state, *place, "flagged"), lacks=lacks),
+            Action("Accept flagged value", lambda: accept(self.state, *self._flagged_place()), lacks=lacks),
+            Action(
+                "Withdraw flagged value", lambda: withdraw(self.state, *self._flagged_place(), "flagged"), lacks=lacks
+            ),
             note(lacks),
         )
         yield heading("All values")
+
+    def _flagged_place(self) -> tuple[str, str, list[str]]:
+        """The property, level and id of the flagged value of the crystal that is selected at the press."""
+        id = self.state.selected
+        own = self.study.flagged().query("id == @id")
+        if own.empty:
+            raise InputError(f"{id} has no flagged value. Select a crystal that has one.")
+        return own["property"].iloc[0], own["level"].iloc[0], [id]
 
     def _choose(self, level: str) -> None:
         self.form.level = level
