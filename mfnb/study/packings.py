@@ -113,7 +113,7 @@ def _cut(labels: Ints, rows: Ints, energies: Floats, tolerances: Floats) -> None
 def _preference(contents: Contents) -> Ints:
     """The rows, with the members that should stand for their packings first.
 
-    Those are sound, have got furthest, have not failed, and are lowest.
+    Those are sound, have got furthest, have not failed, carry a known form's label, and are lowest.
     """
     landscape = crystals.landscape(contents)
     states = pd.DataFrame(
@@ -133,7 +133,8 @@ def _preference(contents: Contents) -> Ints:
             loss[level.rows] = definition.item.sign * level.values
             is_held[level.rows[~level.sound]] = True
         progress += reached
-    return np.lexsort((loss, -progress, is_held))
+    is_labelled = landscape.ids.isin(list(crystals.known_forms(contents)))
+    return np.lexsort((loss, ~is_labelled, -progress, is_held))
 
 
 def is_standing(contents: Contents) -> Bools:

@@ -181,8 +181,10 @@ def status_table(study: Study) -> pd.DataFrame:
 
 
 def cost_sentence(study: Study) -> str:
-    """The CPU hours spent, beside those of computing every crystal at every property's top level."""
-    full = sum(item.levels[item.top] for item in study.properties.values()) * len(study.landscape)
+    """The CPU hours spent, beside those of computing every crystal at every top level, with its relaxation."""
+    items = study.properties.values()
+    needed = [item.levels[level] for item in items for level in (item.relaxation_for(item.top), item.top) if level]
+    full = sum(needed) * len(study.landscape)
     spent = float(study.status()["spent"].sum())
     text = f"{len(study.landscape):,} crystals; {amount(spent)} CPU hours spent"
     if not 0 < spent < full:

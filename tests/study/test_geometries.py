@@ -7,6 +7,7 @@ from ase.calculators.singlepoint import SinglePointCalculator
 
 import mfnb
 from mfnb import InputError, Level, Property, Study
+from mfnb.views.overview import cost_sentence
 from tests.samples import disguised
 
 LEVELS = {"ff": 0, "pbe": Level(1, relaxes=True), "pbe0": Level(10, relaxes=False)}
@@ -159,7 +160,9 @@ def with_twin(small):
 def test_a_known_form_is_not_beaten_by_its_twin(small):
     study = with_twin(small)
     study.mark_known("ox-001", "beta")
-    assert study.packings()[["ox-001", "twin", "ox-002"]].tolist() == ["twin", "twin", "ox-002"]
+    assert study.packings()[["ox-001", "twin", "ox-002"]].tolist() == ["ox-001", "ox-001", "ox-002"]
+    study.submit(study.batch("energy", "pbe", ["twin"]))
+    assert study.packings()[["ox-001", "twin"]].tolist() == ["twin", "twin"]
     prediction = study.predict("energy")
     assert prediction.probability_any_better(["beta"]) == 0
     ranked = mfnb.ranking_table(study, prediction, prediction.ranking(2), expand=False)
@@ -224,3 +227,4 @@ def test_a_single_point_may_cost_less_than_its_relaxation(small):
     relax(study, batch["id"])
     single_points = study.suggest(4).query("level == 'pbe0'")["id"]
     assert 0 < len(single_points) == single_points.isin(batch["id"]).sum()
+    assert f"of the {24 * 12} that all would cost" in cost_sentence(study)

@@ -144,12 +144,13 @@ def test_method_error_widens_the_risk_and_moves_no_mean():
 
 def test_the_risk_its_carriers_and_its_plan_match_direct_sampling():
     study = pool_study({"ff": 0, "pbe": Level(1, relaxes=False, method_error=0.7)}, descriptor=[])
-    known = pool().table["pbe"].nsmallest(2).index[-1]
+    known = pool().table["pbe"].nsmallest(3).index[-1]
     play(study, study.batch("energy", "pbe", [known, *pool().ids[:12]]))
-    risk = study.risk("energy", 0.5, known=[known])
+    risk = study.risk("energy", 1.5, known=[known])
     draws = pd.DataFrame(study.predict("energy", nature=True).sample(8000, 1), columns=pool().ids)
-    below = draws.lt(draws[known] - 0.5, axis=0)
-    assert 0.1 < risk.chance == pytest.approx(below.any(axis=1).mean(), abs=0.03)
+    below = draws.lt(draws[known] - 1.5, axis=0)
+    assert 0.1 < risk.chance < 0.97
+    assert risk.chance == pytest.approx(below.any(axis=1).mean(), abs=0.03)
     assert (risk.table["chance"] - below.mean()).abs().max() < 0.03
     assert risk.table.index[0] in set(risk.batch["id"])
     assert study.risk("energy", 6, known=[known]).chance < risk.chance
