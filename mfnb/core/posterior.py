@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -16,6 +17,7 @@ from mfnb.core.lessons import Taught
 from mfnb.core.threads import blocks, serial_blas, thread_map
 
 _BLOCK = 1024  # crystals predicted at once: their covariance with the training values stays in the cache
+_MOST_KEPT = 10_000_000  # crystals x values, 40 MB: up to here, draws reuse the covariances that the prediction needed
 _LEAST_VARIANCE = 1e-14  # in units of sigma²; anything less is rounding error
 
 
@@ -61,6 +63,13 @@ class Tuning(NamedTuple):
     logs: Floats  # of the hyperparameters
     doubt: Floats  # (n,) extra variance of each training value that the others contradict
     scales: Scales
+
+
+class _Pool(NamedTuple):
+    """What is worked out once for every crystal."""
+
+    moments: Moments
+    white: Floats | None  # (crystals, n) the whitened covariance with the training values, at the unknown rows
 
 
 class _PriorDraws(NamedTuple):
@@ -161,25 +170,35 @@ class Posterior:
         """(n,) the variance that the fit gave each training value for its error bar."""
         return self.unit_variance * np.maximum(self.noise - self.tuning.doubt / self.tuning.scales.variance, 0)
 
-    @cached_property
+    @property
     def _moments(self) -> Moments:
-        if self.restored:
-            return self.restored
+        return self.restored or self._pool.moments
+
+    @cached_property
+    def _pool(self) -> _Pool:
+        size = len(self.known)
         rows = np.flatnonzero(np.isnan(self.known))
-        pool = Moments(mean=self.known.copy(), variance=np.zeros(len(self.known)))
+        moments = Moments(mean=self.known.copy(), variance=np.zeros(size))
+        shape = size, len(self.training.rows)
+        kept = np.empty(shape, np.float32) if np.prod(shape) <= _MOST_KEPT else None
 
         def fill(block: slice) -> None:
-            part = self.moments(rows[block])
-            pool.mean[rows[block]] = part.mean
-            pool.variance[rows[block]] = part.variance
+            at = rows[block]
+            white, trend = self._whitened(at)
+            moments.mean[at], moments.variance[at] = self._moments_from(at, white, trend)
+            if kept is not None:
+                kept[at] = white
 
-        thread_map(fill, blocks(len(rows), _BLOCK), "Predicting")
-        return pool
+        with serial_blas():
+            thread_map(fill, blocks(len(rows), _BLOCK), "Predicting")
+        return _Pool(moments, kept)
 
     @serial_blas()
     def moments(self, rows: Ints) -> Moments:
         """Mean and variance at rows whose exact value is not known."""
-        white, trend = self._whitened(rows)
+        return self._moments_from(rows, *self._whitened(rows))
+
+    def _moments_from(self, rows: Ints, white: Floats, trend: Floats) -> Moments:
         mean = self.trend[rows] @ self.fit.coefficients + white @ self.fit.white_residuals
         variance = self.kernel.diagonal(rows) - np.einsum("ij,ij->i", white, white)
         variance += np.einsum("ij,ij->i", trend @ self.fit.coefficient_covariance, trend)
@@ -320,17 +339,23 @@ class Posterior:
         trained = prior.rows.searchsorted(self.training.rows)
         at_values = prior.paths[trained] + prior.errors + self.training.trend @ prior.shifts
         targets = np.flatnonzero(np.isnan(self.known[rows]))
-        whitener = self.fit.whitener
-        # The inverse covariance goes to the side of the product that is smaller: the rows, or the draws.
-        has_few_rows = len(targets) < draws.shape[1]
-        misses = at_values.astype(np.float32) if has_few_rows else whitener.T @ (whitener @ at_values)
+        shift_of = self._shifts(at_values, len(targets))
 
         def add(block: slice) -> None:
             at = rows[targets[block]]
-            weights = self._prior(at, self.training.rows)
-            if has_few_rows:
-                weights = (weights @ whitener.T @ whitener).astype(np.float32)
-            correction = self.trend[at] @ prior.shifts - weights @ misses
+            correction = self.trend[at] @ prior.shifts - shift_of(at)
             draws[targets[block]] += self.scale * (prior.paths[prior.rows.searchsorted(at)] + correction)
 
         thread_map(add, blocks(len(targets), _BLOCK), "Drawing from the model")
+
+    def _shifts(self, misses: Floats, row_count: int) -> Callable[[Ints], Floats]:
+        """What gives, for some of `row_count` rows, the effect (rows, draws) of `misses` (n, draws) at the values."""
+        whitener = self.fit.whitener
+        if not self.restored and (kept := self._pool.white) is not None:
+            white_misses = (whitener @ misses).astype(np.float32)
+            return lambda at: kept[at] @ white_misses
+        if row_count < misses.shape[1]:  # the inverse covariance goes to the smaller side of the product
+            single = misses.astype(np.float32)
+            return lambda at: (self._whitened(at)[0] @ whitener).astype(np.float32) @ single
+        weights = whitener.T @ (whitener @ misses)
+        return lambda at: self._prior(at, self.training.rows) @ weights
