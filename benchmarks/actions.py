@@ -1,4 +1,4 @@
-"""The time of everything that a user does, through Python, the command line and the panels. Run it with --threads 2.
+"""The time of everything that a user does, through Python, the command line and the panels.
 
 Landscapes of any size are made by straining the bundled crystals a little, and their energies are made up.
 """

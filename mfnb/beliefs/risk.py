@@ -70,7 +70,7 @@ class Risk:
         if len(carriers := self.table.index[self.table["chance"] >= _WORTH_NAMING]):
             sentences.append(f"The likeliest {'is' if len(carriers) == 1 else 'are'} {listed(carriers[:3])}.")
         if len(lacking := prediction.pool.ids[self._known][~prediction.table["computed"].to_numpy()[self._known]]):
-            sentences.append(f"The known form {listed(lacking)} is not computed yet.")
+            sentences.append(f"Of the known forms, {listed(lacking)} must still be computed.")
         if held := prediction.chain.held:
             sentences.append(f"It leaves out {listed(prediction.pool.ids[list(held)])}, whose value is flagged.")
         return " ".join(sentences)
