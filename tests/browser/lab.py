@@ -183,11 +183,17 @@ class Lab:
         notebook = self.page.locator(".jp-NotebookPanel").last
         expect(notebook.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").first).to_be_visible()
         for _ in range(4):  # on a busy machine, JupyterLab can lose a request to a kernel that has only just started
-            self.page.locator(".lm-MenuBar-itemLabel", has_text="Run").click()
-            self.page.locator(".lm-Menu-itemLabel").get_by_text("Run All Cells", exact=True).click()
+            notebook.locator(".jp-InputPrompt").first.click()  # the menu acts on the tab that has the focus
+            self.menu("Run", "Run All Cells")
             with suppress(AssertionError):
                 expect(notebook.locator(".jp-OutputArea-output").first).to_be_visible(timeout=PATIENCE // 4)
                 return
+            self.menu("Kernel", "Reconnect to Kernel")
+        raise AssertionError(f"{name} gave no output.")
+
+    def menu(self, title, item):
+        self.page.locator(".lm-MenuBar-itemLabel", has_text=title).click()
+        self.page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
     def close_tab(self):
         self.page.locator(".lm-DockPanel-tabBar .lm-mod-current .lm-TabBar-tabCloseIcon").click()
