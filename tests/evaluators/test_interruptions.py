@@ -62,11 +62,13 @@ def assert_nothing_is_barred(study, helper):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_a_signal_for_the_run(here, number):
     study = volume_study("a.mfnb")
-    process = subprocess.Popen([sys.executable, "-c", RUN + "work()"], stderr=subprocess.DEVNULL)
+    # A shell that starts the tests in the background makes them and their children ignore SIGINT.
+    start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); work()"
+    process = subprocess.Popen([sys.executable, "-c", RUN + start], stderr=subprocess.DEVNULL)
     helper = second_job_s_process()
     assert len(study.jobs("pending")) == 5
     process.send_signal(number)
-    process.wait()
+    process.wait(120)
     assert_nothing_is_barred(study, helper)
 
 
