@@ -188,6 +188,7 @@ class Lab:
             with suppress(AssertionError):
                 expect(notebook.locator(".jp-OutputArea-output").first).to_be_visible(timeout=PATIENCE // 4)
                 return
+            self.page.keyboard.press("Escape")  # closes any dialog of JupyterLab's, which would block the menu
             self.menu("Kernel", "Reconnect to Kernel")
         raise AssertionError(f"{name} gave no output.")
 
