@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mfnb import units
-from mfnb.core.arrays import Bools, Floats, Ints
+from mfnb.core.arrays import Floats, Ints
 from mfnb.errors import InputError
 from mfnb.names import listed
 from mfnb.study import crystals, definitions, geometries, jobs, values
@@ -135,12 +135,6 @@ def _preference(contents: Contents) -> Ints:
         progress += reached
     is_labelled = landscape.ids.isin(list(crystals.known_forms(contents)))
     return np.lexsort((loss, ~is_labelled, -progress, is_held))
-
-
-def is_standing(contents: Contents) -> Bools:
-    """(crystals,) whether each crystal stands for its packing."""
-    rows = standing(contents)
-    return np.asarray(rows == np.arange(len(rows)))
 
 
 def decide(contents: Contents, names: Iterable[str], joins: bool) -> None:
